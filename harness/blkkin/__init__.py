@@ -1,0 +1,1 @@
+"""BlkKin: request tracing from QEMU to BlueStore."""

@@ -1,0 +1,3 @@
+from blkkin.cli import main
+
+main()

@@ -1,0 +1,146 @@
+"""Builds components whose content has no package in the cache yet."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from blkkin import host, progress
+from blkkin.build import root
+from blkkin.build.component import GENERATED, Component, digest, resolve
+from blkkin.build.package import pack
+from blkkin.build.series import Series
+from blkkin.errors import Failure
+from blkkin.paths import CACHE, PROJECT
+
+PACKAGES = CACHE / "packages"
+"""Holds `PACKAGE.deb`, the newest build that was asked for, of each component."""
+
+_ROOT_GIB = 3.0
+_KEPT_BUILDS = 3
+
+
+def _cached(component: Component) -> Path:
+    """Where the package for the component's present content is, or will be."""
+    headers = root.ROOT / "opt/blkkin/include"
+    key = digest(component.inputs(), PROJECT)
+    if component.needs:
+        key += "-" + digest([headers], headers)
+    return PACKAGES / component.name / f"{key}.deb"
+
+
+def _copy_changes(source: Path, destination: Path, *options: str) -> None:
+    """Files with the same content keep their time, so nothing rebuilds for them."""
+    destination.mkdir(parents=True, exist_ok=True)
+    host.run(
+        ["rsync", "--recursive", "--links", "--perms", "--checksum", *options]
+        + [f"{source}/", f"{destination}/"]
+    )
+
+
+def _update_source(component: Component, source: Path) -> None:
+    staged = source.with_name("staged")
+    shutil.rmtree(staged, ignore_errors=True)
+    ignore = shutil.ignore_patterns(*GENERATED)
+    if component.series:
+        series = Series.named(component.series)
+        if series.folder:
+            shutil.copytree(series.upstream(), staged, symlinks=True, ignore=ignore)
+        else:
+            # Hard links are safe: git replaces a file that it patches.
+            host.run(["cp", "--archive", "--link", series.upstream(), staged])
+        series.apply(staged, component.patches())
+    for folder in component.folders:
+        shutil.copytree(PROJECT / folder, staged / folder, symlinks=True, ignore=ignore)
+    staged.mkdir(exist_ok=True)
+    _copy_changes(staged, source, "--delete")
+    shutil.rmtree(staged)
+
+
+def _run_recipe(component: Component, folders: list[Path], step: progress.Step) -> None:
+    log = CACHE / "logs" / f"{component.name}.log"
+    log.parent.mkdir(exist_ok=True)
+    script = f"/project/recipes/{component.name}/build.sh"
+    command = root.command(["bash", script, *map(root.inside, folders)])
+    with (
+        log.open("wb", buffering=0) as file,
+        subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        ) as recipe,
+    ):
+        try:
+            for line in recipe.stdout or ():
+                file.write(line)
+                if counts := re.match(rb"\[(\d+)/(\d+)\]", line):
+                    step.fraction = int(counts[1]) / int(counts[2])
+        except BaseException:
+            recipe.kill()
+            raise
+    if recipe.returncode != 0:
+        lines = log.read_text(errors="replace").splitlines()
+        errors = [line for line in lines if re.search(r"error\b|No space left", line, re.I)]
+        words = "\n".join(line[:300] for line in (errors[:10] or lines[-10:]))
+        raise Failure(f"Building {component.name} failed:\n{words}\nThe whole log is {log}")
+
+
+def _build(component: Component, package: Path) -> None:
+    source, objects, installed = (root.WORK / component.name / n for n in ("src", "build", "dest"))
+    source.parent.mkdir(exist_ok=True)
+    _update_source(component, source)
+    with progress.step(f"Building {component.name}", component.minutes * 60) as step:
+        shutil.rmtree(installed, ignore_errors=True)
+        for folder in (objects, installed):
+            folder.mkdir(exist_ok=True)
+        _run_recipe(component, [source, objects, installed], step)
+        pack(component, installed, resolve(component.needs) if component.needs else [], package)
+
+
+def _publish(component: Component, package: Path) -> Path:
+    package.touch()
+    builds = sorted(package.parent.glob("*.deb"), key=lambda file: -file.stat().st_mtime)
+    for old in builds[_KEPT_BUILDS:]:
+        old.unlink()
+    current = PACKAGES / f"{component.package}.deb"
+    if not (current.exists() and current.samefile(package)):
+        current.unlink(missing_ok=True)
+        os.link(package, current)
+    return current
+
+
+def _install_in_root(package: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=root.WORK) as scratch:
+        host.run(["dpkg-deb", "--extract", package, scratch])
+        _copy_changes(Path(scratch) / "opt/blkkin", root.ROOT / "opt/blkkin", "--delete")
+
+
+def cost(names: Iterable[str] = ()) -> tuple[float, float]:
+    """At most how many minutes, on two cores, and how many GiB of disk `build` will take."""
+    stale = [component for component in resolve(names) if not _cached(component).exists()]
+    gib = sum(component.disk_gib for component in stale if not (root.WORK / component.name).exists())
+    if not root.ROOT.exists():
+        gib += _ROOT_GIB
+    return sum(component.minutes for component in stale), gib
+
+
+def build(names: Iterable[str] = ()) -> dict[str, Path]:
+    """Returns each component's package. Without names, builds all that are not optional."""
+    names = list(names)
+    components = resolve(names)
+    host.require_root("Building")
+    host.require_disk(CACHE, cost(names)[1] + 0.5)
+    host.require_programs(git="git", rsync="rsync")
+    root.prepare([package for component in components for package in component.build_packages])
+    needed = {name for component in components for name in component.needs}
+    packages = {}
+    for component in components:
+        with host.exclusive(CACHE / f"{component.name}.lock", f"a build of {component.name}"):
+            package = _cached(component)
+            if not package.exists():
+                _build(component, package)
+            packages[component.name] = _publish(component, package)
+            if component.name in needed:
+                _install_in_root(package)
+    return packages

@@ -1,0 +1,35 @@
+"""The `blkkin` command.
+
+Each module here declares a group of commands and imports what they need only when
+they run, so that a quick command starts quickly.
+"""
+
+import signal
+import sys
+
+import typer
+
+from blkkin.cli import analysis, bench, build, cluster, develop
+from blkkin.errors import Failure
+
+app = typer.Typer(
+    help="Trace block requests from QEMU to Ceph's BlueStore.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (bench, build, cluster, analysis, develop):
+    app.add_typer(group.commands)
+
+
+def main() -> None:
+    # Termination runs the same clean-up as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="blkkin")
+    except Failure as failure:
+        print(f"blkkin: {failure}", file=sys.stderr)
+        sys.exit(failure.status)
+    except OSError as error:
+        print(f"blkkin: {error}", file=sys.stderr)
+        sys.exit(Failure.status)

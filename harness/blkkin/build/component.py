@@ -34,6 +34,8 @@ class Component:
     """Components whose files the build uses. Only their headers cause a rebuild."""
     depends: list[str] = field(default_factory=list)
     """Debian packages needed at run time, besides shared libraries."""
+    check_packages: list[str] = field(default_factory=list)
+    """What the recipe's `check.sh` needs besides."""
     optional: bool = False
     """Built only when named."""
 
@@ -45,7 +47,8 @@ class Component:
         return Series.named(self.series).patches()[: self.patch_count] if self.series else []
 
     def inputs(self) -> list[Path]:
-        inputs = [self.recipe, *(PROJECT / folder for folder in self.folders), *self.patches()]
+        inputs = [file for file in files(self.recipe) if file.name != "check.sh"]
+        inputs += [*(PROJECT / folder for folder in self.folders), *self.patches()]
         if self.series:
             series = Series.named(self.series)
             inputs.append(series.upstream() if series.folder else series.directory / "upstream.toml")

@@ -1,0 +1,53 @@
+"""The control file that tells traced processes which requests to record."""
+
+import re
+from collections.abc import Sequence
+
+from blkkin.errors import BadInput
+
+OFF = "sample off\n"
+DEFAULT_SAMPLE = "10/s"
+
+_MAX_COUNT = 10**9
+_UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
+
+
+def _sample(text: str) -> str:
+    sample = "".join(text.split()).lower()
+    match = re.fullmatch(r"all|1/([0-9]{1,10})|([0-9]{1,10})/s", sample)
+    if not match or not 1 <= int(match[1] or match[2] or 1) <= _MAX_COUNT:
+        raise BadInput(
+            f"{text!r} is not a sample. Give all, 1/N for one request in N, or N/s for N a "
+            f"second on each volume, with N from 1 to {_MAX_COUNT}."
+        )
+    return sample
+
+
+def _nanoseconds(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *(\w+)", text.strip())
+    unit = _UNITS.get(match[2].lower()) if match else None
+    if not match or not unit or not (time := round(float(match[1]) * unit)):
+        raise BadInput(f"{text!r} is not a time. Give a number above 0 and ns, us, ms or s: 5ms.")
+    return time
+
+
+def _name(kind: str, text: str) -> str:
+    if not text or text != text.strip() or not text.isprintable():
+        raise BadInput(f"{text!r} cannot be the name of a {kind}.")
+    return text
+
+
+def render(
+    sample: str,
+    keep_slower_than: str | None = None,
+    volumes: Sequence[str] = (),
+    vms: Sequence[str] = (),
+) -> str:
+    """With named volumes or VMs, the others are not traced."""
+    setting = f"sample {_sample(sample)}"
+    scopes = [f"vm {_name('VM', name)}" for name in vms]
+    scopes += [f"volume {_name('volume', name)}" for name in volumes]
+    lines = ["sample off", *(f"{setting} {scope}" for scope in scopes)] if scopes else [setting]
+    if keep_slower_than is not None:
+        lines.append(f"keep-slower-than {_nanoseconds(keep_slower_than)}ns")
+    return "".join(f"{line}\n" for line in lines)

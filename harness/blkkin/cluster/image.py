@@ -1,0 +1,60 @@
+"""The Debian 13 root that local nodes boot from.
+
+Local nodes have no route to a package mirror, so the image holds every Debian package
+that a role or a recipe asks for.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+import yaml
+
+from blkkin import debian, host, progress
+from blkkin.build.component import resolve
+from blkkin.paths import CACHE, PROJECT
+
+IMAGES = CACHE / "node-images"
+DISK_GIB = 2.5
+
+_SYSTEM = """
+    dbus iproute2 openssh-server procps python3 python3-apt sudo systemd systemd-container
+    systemd-sysv
+""".split()  # noqa: SIM905
+_TEST_TOOLS = "faketime jq nftables socat strace vde2".split()  # noqa: SIM905
+
+
+def _packages() -> set[str]:
+    wanted = {*_SYSTEM, *_TEST_TOOLS}
+    for defaults in PROJECT.glob("ansible/roles/*/defaults/main.yml"):
+        role = defaults.parents[1].name
+        wanted.update(yaml.safe_load(defaults.read_text()).get(f"{role}_debian_packages", []))
+    for component in resolve(()):
+        wanted.update(name.split()[0] for name in component.depends)
+    return wanted
+
+
+def _installed(image: Path) -> set[str]:
+    query = ["dpkg-query", f"--admindir={image}/var/lib/dpkg", "-Wf", "${Package}\n"]
+    return set(host.run(query).split())
+
+
+def cached() -> Path | None:
+    wanted = _packages()
+    whole = (image for image in sorted(IMAGES.glob("*")) if image.suffix != ".partial")
+    return next((image for image in whole if wanted <= _installed(image)), None)
+
+
+def prepare(in_use: Collection[Path]) -> Path:
+    """Returns an image with all that is needed. A new one replaces those not `in_use`."""
+    if image := cached():
+        return image
+    for old in IMAGES.glob("*"):
+        if old not in in_use:
+            shutil.rmtree(old)
+    packages = sorted(_packages())
+    image = IMAGES / hashlib.sha256(" ".join(packages).encode()).hexdigest()[:16]
+    with progress.step("Making the Debian 13 node image", 150):
+        debian.bootstrap(image, packages)
+    return image

@@ -1,0 +1,82 @@
+import json
+import shutil
+
+import pytest
+
+from blkkin.errors import BadInput, Failure
+from blkkin.store import open_store
+from blkkin.store.schema import TABLES
+from stores import EPOCH_NS, Span, Trace, write_store
+
+
+def write(**changes):
+    work = Span("osd.work", 100, 700, host="node1", service="osd.0", annotations={"bytes": 7})
+    return Trace(Span("qemu.request", 0, 900, [work]), **changes)
+
+
+def test_views_show_ids_as_hexadecimal_and_values_as_text(tmp_path):
+    write_store(tmp_path / "store", [write(key=-2), write(key=10)])
+    with open_store(tmp_path) as store:
+        assert store.execute(
+            "SELECT trace_id, sum(critical_ns), any_value(path) FROM traces JOIN spans"
+            " USING (trace_id) GROUP BY 1 ORDER BY 1"
+        ).fetchall() == [("000000000000000a", 900, None), ("fffffffffffffffe", 900, None)]
+        assert store.rows("SELECT DISTINCT key, value FROM annotations") == [
+            {"key": "bytes", "value": "7"}
+        ]
+        trace = store.trace(" FFFFFFFFFFFFFFFE")
+        assert [span["stage"] for span in trace["spans"]] == ["qemu.request", "osd.work"]
+        with pytest.raises(BadInput, match="has no trace b"):
+            store.trace("b")
+        with pytest.raises(BadInput, match="not a trace id"):
+            store.trace("' OR true")
+
+
+def test_an_empty_store_has_every_view(tmp_path):
+    with open_store(write_store(tmp_path)) as store:
+        for view in [*TABLES, "stuck", "rounds"]:
+            assert store.rows(f"FROM {view}") == []
+
+
+def test_a_trace_belongs_to_the_round_in_which_it_started(tmp_path):
+    label = {"path": "rbd", "workload": "it's", "round": 2, "mode": "live"}
+    rounds = [label | {"start_ns": EPOCH_NS, "end_ns": EPOCH_NS + 5}]
+    write_store(tmp_path, [write(), write(start_ns=EPOCH_NS + 5)], rounds=rounds)
+    rows = open_store(tmp_path).rows(
+        "SELECT path, workload, round, mode FROM traces ORDER BY start_ns"
+    )
+    assert rows == [label, dict.fromkeys(label)]
+
+
+def test_stuck_names_the_innermost_open_span(tmp_path):
+    replica = Span("osd.replica", 20, None, service="osd.0", peer="osd.2")
+    root = Span("qemu.request", 0, None, [Span("qemu.submit", 0, 10), replica])
+    store = open_store(write_store(tmp_path, [write(), Trace(root, state="in_flight")]))
+    assert store.execute("SELECT stage, held_by FROM stuck").fetchall() == [
+        ("osd.replica", "osd.2")
+    ]
+
+
+def test_an_open_store_survives_the_removal_of_its_files(tmp_path):
+    store = open_store(write_store(tmp_path / "s", [write()]))
+    shutil.rmtree(tmp_path / "s")
+    assert store.rows("SELECT count(*) AS n FROM spans") == [{"n": 2}]
+    assert len(store.trace("1")["spans"]) == 2
+
+
+def test_what_is_not_a_whole_store_is_named(tmp_path):
+    with pytest.raises(BadInput, match="does not exist"):
+        open_store(tmp_path / "nothing")
+    with pytest.raises(BadInput, match="neither a store nor a run folder"):
+        open_store(tmp_path)
+    write_store(tmp_path, [write()])
+    file = next(tmp_path.glob("spans/*/*/*.parquet"))
+    file.write_bytes(file.read_bytes()[:50])
+    with pytest.raises(Failure, match="is damaged"):
+        open_store(tmp_path)
+    file.unlink()
+    with pytest.raises(Failure, match="lacks its file"):
+        open_store(tmp_path)
+    (tmp_path / "store.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(BadInput, match="store format 2"):
+        open_store(tmp_path)

@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: MIT
 """Turns the stage catalogue into C, for the library's build.
 
-Usage: catalogue.py constants FILE    one layer's header
+Usage: catalogue.py layers            the layers' names
+       catalogue.py constants FILE    one layer's header
        catalogue.py names FILE...     the names that travel in a trace
 """
 
@@ -40,5 +41,12 @@ def names(files: list[Path]) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    paths = [Path(argument) for argument in sys.argv[2:]]
-    print(*(constants(paths[0]) if sys.argv[1] == "constants" else names(paths)), sep="\n")
+    match sys.argv[1:]:
+        case ["layers"]:
+            print(*sorted(file.stem for file in Path(__file__).parent.glob("stages/*.toml")))
+        case ["constants", file]:
+            print(*constants(Path(file)), sep="\n")
+        case ["names", *files]:
+            print(*names([Path(file) for file in files]), sep="\n")
+        case _:
+            sys.exit(__doc__)

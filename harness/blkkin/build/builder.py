@@ -41,6 +41,16 @@ def _copy_changes(source: Path, destination: Path, *options: str) -> None:
     )
 
 
+def _remove_former_files(staged: Path, source: Path) -> None:
+    """Only files that were once copied in go: Ceph builds ISA-L inside its source tree."""
+    listing = source.with_name("src.files")
+    present = host.run(["find", ".", "!", "-type", "d", "-print0"], cwd=staged)
+    if listing.exists():
+        for name in set(listing.read_text().split("\0")) - set(present.split("\0")):
+            (source / name).unlink(missing_ok=True)
+    listing.write_text(present)
+
+
 def _update_source(component: Component, source: Path) -> None:
     staged = source.with_name("staged")
     shutil.rmtree(staged, ignore_errors=True)
@@ -56,7 +66,8 @@ def _update_source(component: Component, source: Path) -> None:
     for folder in component.folders:
         shutil.copytree(PROJECT / folder, staged / folder, symlinks=True, ignore=ignore)
     staged.mkdir(exist_ok=True)
-    _copy_changes(staged, source, "--delete")
+    _remove_former_files(staged, source)
+    _copy_changes(staged, source, "--force")
     shutil.rmtree(staged)
 
 

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The control file. The caller lets one thread at a time in. */
+#ifndef CONTROL_H
+#define CONTROL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct sampling {
+	enum { SAMPLE_OFF, SAMPLE_ONE_IN, SAMPLE_PER_SECOND } mode;
+	uint32_t n;
+};
+
+/* Returns whether the file exists. */
+bool control_init(void);
+
+/* Rereads the file if it has changed, and says whether it had. */
+bool control_refresh(void);
+
+struct sampling control_sampling(const char *vm, const char *volume);
+
+/* In nanoseconds; 0 if it is not set. */
+uint64_t control_keep_slower_than(void);
+
+#endif

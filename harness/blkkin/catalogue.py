@@ -15,6 +15,13 @@ class Stage:
     kind: str
     means: str
     background: bool
+    asynchronous: bool
+    detour: bool
+    """Extra I/O that a plain request does not need. `why` charges it with its descendants."""
+    hindered_by: tuple[str, ...]
+    """The background stages that can lengthen this one."""
+    unprovoked: str | None
+    """Why no test makes this stage occur."""
 
 
 @cache
@@ -28,6 +35,10 @@ def stages() -> dict[str, Stage]:
             row["kind"],
             row["means"],
             row.get("background", False),
+            row.get("async", False),
+            row.get("detour", False),
+            tuple(row.get("hindered_by", ())),
+            row.get("unprovoked"),
         )
         for file in (PROJECT / "libblkkin/stages").glob("*.toml")
         for row in tomllib.loads(file.read_text(encoding="utf-8")).get("stage", [])

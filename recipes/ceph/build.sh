@@ -31,3 +31,4 @@ install_with_runpath "$prefix/lib/ceph/compressor" lib/libceph_{lz4,snappy,zlib,
 install_with_runpath "$prefix/lib/ceph/crypto" lib/libceph_crypto_*.so*
 install_with_runpath "$prefix/lib/ceph/extblkdev" lib/libceph_ebd_*.so*
 install_with_runpath "$prefix/lib/rados-classes" lib/libcls_*.so*
+DESTDIR=$destination cmake -P src/include/cmake_install.cmake

@@ -33,7 +33,7 @@ def open_store(path: Path | str) -> "Store":
     return Store(find_store(path))
 
 
-def _literal(value: object) -> str:
+def literal(value: object) -> str:
     if value is None:
         return "NULL"
     return "'" + str(value).replace("'", "''") + "'"
@@ -42,7 +42,7 @@ def _literal(value: object) -> str:
 def _values(columns: Mapping[str, str], rows: Sequence[Row]) -> str:
     """A query that yields `rows`. Parameters would make DuckDB import numpy, which is slow."""
     typed = (
-        ", ".join(f"{_literal(row.get(name))}::{kind}" for name, kind in columns.items())
+        ", ".join(f"{literal(row.get(name))}::{kind}" for name, kind in columns.items())
         for row in rows or [{}]
     )
     values = ", ".join(f"({row})" for row in typed)

@@ -35,10 +35,8 @@ def _cached(component: Component) -> Path:
 def _copy_changes(source: Path, destination: Path, *options: str) -> None:
     """Files with the same content keep their time, so nothing rebuilds for them."""
     destination.mkdir(parents=True, exist_ok=True)
-    host.run(
-        ["rsync", "--recursive", "--links", "--perms", "--checksum", *options]
-        + [f"{source}/", f"{destination}/"]
-    )
+    rsync = ["rsync", "--recursive", "--links", "--perms", "--checksum"]
+    host.run([*rsync, *options, f"{source}/", f"{destination}/"])
 
 
 def _remove_former_files(staged: Path, source: Path) -> None:
@@ -97,14 +95,20 @@ def _run_recipe(component: Component, folders: list[Path], step: progress.Step) 
         raise Failure(f"Building {component.name} failed:\n{words}\nThe whole log is {log}")
 
 
-def _build(component: Component, package: Path) -> None:
-    source, objects, installed = (root.WORK / component.name / n for n in ("src", "build", "dest"))
-    source.parent.mkdir(exist_ok=True)
+def work_folders(component: Component) -> tuple[Path, Path]:
+    """The source tree, brought up to date, and the folder for objects."""
+    source, objects = (root.WORK / component.name / name for name in ("src", "build"))
+    objects.mkdir(parents=True, exist_ok=True)
     _update_source(component, source)
+    return source, objects
+
+
+def _build(component: Component, package: Path) -> None:
+    source, objects = work_folders(component)
+    installed = source.with_name("dest")
     with progress.step(f"Building {component.name}", component.minutes * 60) as step:
         shutil.rmtree(installed, ignore_errors=True)
-        for folder in (objects, installed):
-            folder.mkdir(exist_ok=True)
+        installed.mkdir()
         _run_recipe(component, [source, objects, installed], step)
         pack(component, installed, resolve(component.needs) if component.needs else [], package)
 
@@ -121,7 +125,7 @@ def _publish(component: Component, package: Path) -> Path:
     return current
 
 
-def _install_in_root(package: Path) -> None:
+def install_in_root(package: Path) -> None:
     with tempfile.TemporaryDirectory(dir=root.WORK) as scratch:
         host.run(["dpkg-deb", "--extract", package, scratch])
         _copy_changes(Path(scratch) / "opt/blkkin", root.ROOT / "opt/blkkin", "--delete")
@@ -130,7 +134,9 @@ def _install_in_root(package: Path) -> None:
 def cost(names: Iterable[str] = ()) -> tuple[float, float]:
     """At most how many minutes, on two cores, and how many GiB of disk `build` will take."""
     stale = [component for component in resolve(names) if not _cached(component).exists()]
-    gib = sum(component.disk_gib for component in stale if not (root.WORK / component.name).exists())
+    gib = sum(
+        component.disk_gib for component in stale if not (root.WORK / component.name).exists()
+    )
     if not root.ROOT.exists():
         gib += _ROOT_GIB
     return sum(component.minutes for component in stale), gib
@@ -153,5 +159,5 @@ def build(names: Iterable[str] = ()) -> dict[str, Path]:
                 _build(component, package)
             packages[component.name] = _publish(component, package)
             if component.name in needed:
-                _install_in_root(package)
+                install_in_root(package)
     return packages

@@ -51,7 +51,9 @@ class Component:
         inputs += [*(PROJECT / folder for folder in self.folders), *self.patches()]
         if self.series:
             series = Series.named(self.series)
-            inputs.append(series.upstream() if series.folder else series.directory / "upstream.toml")
+            inputs.append(
+                series.upstream() if series.folder else series.directory / "upstream.toml"
+            )
         return inputs
 
 

@@ -74,7 +74,12 @@ def run(*arguments: str) -> str:
 
 def _missing(packages: Sequence[str]) -> list[str]:
     listing = subprocess.run(
-        ["dpkg-query", f"--admindir={ROOT}/var/lib/dpkg", "-Wf", "${Package} ${db:Status-Status}\n"],
+        [
+            "dpkg-query",
+            f"--admindir={ROOT}/var/lib/dpkg",
+            "-Wf",
+            "${Package} ${db:Status-Status}\n",
+        ],
         capture_output=True,
         text=True,
     ).stdout.splitlines()

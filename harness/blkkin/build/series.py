@@ -67,7 +67,9 @@ class Series:
     def _fetch(self, source: Path) -> None:
         """Takes Debian's newest revision of the pinned version, with Debian's patches."""
         root.run("apt-get", "-qq", "update")
-        rows = [row.split("|") for row in root.run("apt-cache", "madison", self.package).split("\n")]
+        rows = [
+            row.split("|") for row in root.run("apt-cache", "madison", self.package).split("\n")
+        ]
         offered = [row[1].strip() for row in rows if row[-1].endswith("Sources")]
         matching = [version for version in offered if version.startswith(f"{self.version}-")]
         if not matching:
@@ -106,7 +108,9 @@ class Series:
         shutil.copytree(self.upstream(), tree, symlinks=True, dirs_exist_ok=True)
         _git(tree, "init", "--quiet", "--initial-branch=blkkin")
         _git(tree, "add", "--force", ".")
-        _git(tree, "commit", "--quiet", "--message", f"{self.package or self.folder} {self.version}")
+        _git(
+            tree, "commit", "--quiet", "--message", f"{self.package or self.folder} {self.version}"
+        )
         _git(tree, "tag", UPSTREAM_TAG)
         self.apply(tree, self.patches(), commit=True)
 

@@ -1,0 +1,1 @@
+"""The overhead benchmark: real I/O in interleaved modes, and the statistics over it."""

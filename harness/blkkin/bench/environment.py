@@ -1,0 +1,27 @@
+"""The hardware and software that a figure was measured on."""
+
+import time
+from collections.abc import Callable, Sequence
+
+_FACTS = {
+    "cpu": "sed -n 's/^model name\\s*: //p' /proc/cpuinfo | head -1",
+    "cpu_family": "sed -n 's/^cpu family\\s*: //p' /proc/cpuinfo | head -1",
+    "cores": "nproc",
+    "memory": "awk '/^MemTotal/ { printf \"%.1f GiB\", $2 / 1048576 }' /proc/meminfo",
+    "virtual": "grep -qw hypervisor /proc/cpuinfo && echo yes || echo no",
+    "kernel": "uname -r",
+    "clocksource": "cat /sys/devices/system/clocksource/clocksource0/current_clocksource",
+}
+
+
+def describe(run: Callable[[list[str]], str], packages: Sequence[str]) -> dict[str, str]:
+    """`run` runs a command on the machine. Packages that it lacks are left out."""
+    facts = {"date": time.strftime("%Y-%m-%d", time.gmtime())}
+    for name, script in _FACTS.items():
+        facts[name] = run(["sh", "-c", script]).strip()
+    query = """dpkg-query --show --showformat '${Package} ${Version}\\n' "$@" || true"""
+    for line in run(["sh", "-c", query, "sh", *packages]).splitlines():
+        package, _, version = line.partition(" ")
+        if version:
+            facts[package] = version
+    return facts

@@ -1,0 +1,47 @@
+"""The built-in workloads, as fio options."""
+
+from dataclasses import dataclass
+
+from blkkin.errors import BadInput
+
+KIB = 2**10
+VOLUME_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    pattern: str
+    block_bytes: int
+    depth: int
+    total_bytes: int | None = None
+    """If set, the rounds share so many bytes. Otherwise each lasts a given time."""
+
+    def options(self, *, number: int, rounds: int, seconds: float) -> dict[str, object]:
+        """For the round with this number, from 1. All modes of a round get the same requests."""
+        common = {"rw": self.pattern, "bs": self.block_bytes, "iodepth": self.depth}
+        if self.total_bytes is None:
+            # Without a map of the blocks done, fio's own cost stays the same throughout.
+            timed = {"time_based": 1, "runtime": f"{seconds * 1000:.0f}ms", "norandommap": 1}
+            return {**common, **timed, "randseed": number}
+        blocks = self.total_bytes // self.block_bytes
+        share = blocks * number // rounds - blocks * (number - 1) // rounds
+        return {**common, "io_size": share * self.block_bytes}
+
+
+BUILT_IN = {
+    workload.name: workload
+    for workload in (
+        Workload("paper", "write", 64 * KIB, 1, total_bytes=2**30),
+        Workload("randwrite-4k", "randwrite", 4 * KIB, 16),
+        Workload("randread-4k", "randread", 4 * KIB, 16),
+        Workload("mixed-4k", "randrw", 4 * KIB, 16),
+        Workload("seqread-1m", "read", 1024 * KIB, 4),
+    )
+}
+
+
+def named(name: str) -> Workload:
+    if name not in BUILT_IN:
+        raise BadInput(f"There is no workload {name!r}. Choose from {', '.join(BUILT_IN)}.")
+    return BUILT_IN[name]

@@ -53,3 +53,5 @@ install_headers('include/blkkin/backend.h', 'include/blkkin/request.h', 'include
   subdir: 'blkkin',
 )
 import('pkgconfig').generate(libblkkin, description: 'Low-overhead request tracing')
+
+subdir('test')

@@ -23,6 +23,7 @@ _PASSED_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTT
 # /dev is the root's own, so that package scripts cannot change the host's devices.
 _ENTER = """
 root=$1 work=$2 project=$3; shift 3
+mount --bind "$root" "$root"
 mount -t proc proc "$root/proc"
 mount --rbind /sys "$root/sys"
 mount -t tmpfs tmpfs "$root/dev/shm"

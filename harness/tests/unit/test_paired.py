@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from blkkin.bench.paired import ratio
+
+
+def simulate(rng, rounds, true_ratio):
+    """Throughput that drifts by far more than the effect, with occasional slow rounds."""
+    drift = 3000 * np.exp(np.cumsum(rng.normal(0, 0.05, rounds)))
+
+    def noise():
+        outliers = rng.random(rounds) < 0.05
+        return np.exp(rng.normal(0, 0.02, rounds)) * np.where(outliers, 0.85, 1)
+
+    return drift * true_ratio * noise(), drift * noise()
+
+
+@pytest.mark.parametrize("rounds", [4, 10, 30])
+def test_the_interval_covers_the_true_ratio_about_95_times_in_100(rounds):
+    rng = np.random.default_rng(rounds)
+    results = [ratio(*simulate(rng, rounds, 0.97)) for _ in range(500)]
+    assert 0.91 <= np.mean([each.low <= 0.97 <= each.high for each in results]) <= 0.98
+
+
+def test_a_slowdown_of_5_percent_is_told_from_none():
+    assert ratio(*simulate(np.random.default_rng(1), 30, 0.95)).high < 1
+
+
+def test_one_round_gives_no_interval():
+    result = ratio([90], [100])
+    assert (result.estimate, result.low, result.high) == (pytest.approx(0.9), None, None)

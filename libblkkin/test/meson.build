@@ -1,0 +1,26 @@
+capture = static_library('capture', 'capture.c', 'decode.c',
+  dependencies: blkkin,
+  build_by_default: false,
+)
+
+foreach source : [
+  'clock.c', 'control.c', 'fork.c', 'full_buffer.c', 'sampling.c', 'scopes.cc', 'session.c',
+  'threads.c', 'tree.c', 'unconfigured.c', 'unsampled.c',
+]
+  name = source.split('.')[0]
+  program = executable(name, source,
+    link_whole: capture,
+    dependencies: blkkin,
+    export_dynamic: true,
+    build_by_default: false,
+  )
+  test(name, program, timeout: 120)
+endforeach
+
+steady = executable('steady', 'steady.c', dependencies: blkkin, build_by_default: false)
+test('lttng', find_program('../bench/private-lttng.sh'),
+  args: [files('lttng.sh'), steady],
+  env: {'BLKKIN_BACKEND': lttng_backend.full_path()},
+  depends: lttng_backend,
+  timeout: 240,
+)

@@ -1,0 +1,15 @@
+#!/bin/bash
+set -euo pipefail
+source_dir=$1/libblkkin build_dir=$2
+
+cppcheck --quiet --error-exitcode=1 --enable=warning,performance,portability \
+    --check-level=exhaustive '-DLTTNG_UST_TRACEPOINT_EVENT(...)=' \
+    -D_GNU_SOURCE -I"$source_dir/include" "$source_dir"/{src,test,bench}
+
+for sanitizer in address,undefined thread; do
+    folder=$build_dir/${sanitizer%,*}
+    meson setup --reconfigure --werror -Db_sanitize=$sanitizer -Db_lundef=false \
+        "$folder" "$source_dir" >"$folder.log" || { cat "$folder.log"; exit 1; }
+    ninja -C "$folder" --quiet meson-test-prereq
+    meson test -C "$folder" --no-rebuild --print-errorlogs --num-processes 6
+done

@@ -16,7 +16,7 @@ from blkkin.paths import CACHE, PROJECT
 ROOT = CACHE / "root"
 WORK = CACHE / "work"
 
-_BASE_PACKAGES = ["build-essential", "dpkg-dev", "eatmydata", "git", "rsync"]
+_BASE_PACKAGES = ["build-essential", "dpkg-dev", "eatmydata", "git", "mount", "rsync"]
 _HOST_CERTIFICATES = "/etc/ssl/host-ca.crt"
 _PASSED_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 

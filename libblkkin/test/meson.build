@@ -20,7 +20,10 @@ endforeach
 steady = executable('steady', 'steady.c', dependencies: blkkin, build_by_default: false)
 test('lttng', find_program('../bench/private-lttng.sh'),
   args: [files('lttng.sh'), steady],
-  env: {'BLKKIN_BACKEND': lttng_backend.full_path()},
+  env: {
+    'BLKKIN_BACKEND': lttng_backend.full_path(),
+    'TSAN_OPTIONS': 'suppressions=' + meson.current_source_dir() / 'tsan.supp',
+  },
   depends: lttng_backend,
   timeout: 240,
 )

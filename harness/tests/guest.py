@@ -1,0 +1,134 @@
+"""The test guest of `recipes/guest`, booted on the client node, and QEMU's monitor."""
+
+import base64
+import json
+import re
+import secrets
+import time
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import islice
+
+from blkkin.errors import Failure
+
+LIBVIRT_SANDBOX = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
+MEMORY = "384M"
+
+_KVM_PROBE_SECONDS = 20
+_STATUS = re.compile(r"\nguest: status (\d+)\n")
+
+
+def _await_output(process, find, what, timeout):
+    """Returns the first true result of `find` on the process's output."""
+    deadline = time.monotonic() + timeout
+    while True:
+        ended = process.poll() is not None
+        if found := find(process.output()):
+            return found
+        if ended or time.monotonic() > deadline:
+            raise Failure(f"No {what} came:\n{process.output()[-2000:]}\n{process.errors()}")
+        time.sleep(0.05)
+
+
+class Monitor:
+    """A QMP connection, on a process's standard input and output."""
+
+    def __init__(self, process):
+        self._process = process
+        self._sent = 0
+        self._events = Counter()
+        self("qmp_capabilities")
+
+    def _await(self, wanted, what, skip=0):
+        def find(output):
+            messages = map(json.loads, output.split("\n")[:-1])
+            return next(islice(filter(wanted, messages), skip, None), None)
+
+        return _await_output(self._process, find, what, 120)
+
+    def __call__(self, command, **arguments):
+        """Runs a command. An underscore in an argument's name stands for a hyphen."""
+        self._sent += 1
+        arguments = {name.replace("_", "-"): value for name, value in arguments.items()}
+        request = {"execute": command, "arguments": arguments, "id": self._sent}
+        self._process.write(json.dumps(request) + "\n")
+        reply = self._await(lambda message: message.get("id") == self._sent, f"reply to {command}")
+        if "error" in reply:
+            raise Failure(f"{command}: {reply['error']['desc']}")
+        return reply["return"]
+
+    def await_event(self, name):
+        """Waits for the next event of that name, which may have come already."""
+        self._events[name] += 1
+        return self._await(lambda m: m.get("event") == name, name, skip=self._events[name] - 1)
+
+    def qemu_io(self, device, command):
+        """Makes a request on a device's backend."""
+        self("human-monitor-command", command_line=f'qemu-io -d {device} "{command}"')
+
+
+class Guest:
+    def __init__(self, process):
+        self.process = process
+        self.qmp = None
+        self._seen = 0
+
+    def start(self, script):
+        self.process.write(base64.b64encode(script.encode()).decode() + "\n")
+
+    def finish(self, timeout=300):
+        """Waits for the script that was started last, and returns its output."""
+        status = _await_output(
+            self.process, lambda text: _STATUS.search(text, self._seen), "answer", timeout
+        )
+        output, self._seen = status.string[self._seen : status.start()], status.end()
+        if status[1] != "0":
+            raise Failure(f"The guest's script failed with status {status[1]}:\n{output}")
+        return output
+
+    def run(self, script, timeout=300):
+        """Runs `sh -e`. There, `$(disk SERIAL)` is the block device with that serial number."""
+        self.start(script)
+        return self.finish(timeout)
+
+
+def _qemu(accelerator, *kernel_options):
+    kernel_options = ("console=ttyS0", "loglevel=1", "panic=-1", *kernel_options)
+    return [
+        *("qemu-system-x86_64", "-accel", accelerator, "-m", MEMORY),
+        *("-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio"),
+        *("-kernel", "/opt/blkkin/guest/vmlinux", "-initrd", "/opt/blkkin/guest/initramfs"),
+        *("-append", " ".join([*kernel_options, "cryptomgr.notests", "mitigations=off"])),
+    ]
+
+
+@cache
+def accelerator(cluster):
+    """KVM if a guest really runs under it. Nested, /dev/kvm may open and then hang."""
+    try:
+        probe = _qemu("kvm", "rdinit=/bin/echo", "--", "alive")
+        output = cluster.run(cluster.client, probe, timeout=_KVM_PROBE_SECONDS)
+    except Failure:
+        return "tcg"
+    return "kvm" if "alive" in output else "tcg"
+
+
+@contextmanager
+def connect(cluster, socket):
+    """The monitor on a Unix socket of the client node."""
+    address = f"UNIX-CONNECT:{socket},retry=600,interval=0.1"
+    with cluster.spawn(cluster.client, ["socat", "-", address]) as socat:
+        yield Monitor(socat)
+
+
+@contextmanager
+def boot(cluster, options, *, stock=False):
+    """Yields a `Guest` that is ready for scripts. `options` are QEMU's, and add the disks."""
+    socket = f"/run/guest-{secrets.token_hex(4)}.qmp"
+    command = [*_qemu(accelerator(cluster)), "-qmp", f"unix:{socket},server=on,wait=off", *options]
+    with ExitStack() as stack:
+        guest = Guest(stack.enter_context(cluster.spawn(cluster.client, command, stock=stock)))
+        guest.finish()
+        guest.qmp = stack.enter_context(connect(cluster, socket))
+        yield guest

@@ -1,0 +1,1 @@
+"""Questions about a store: queries, statistics and their text. Nothing here needs a cluster."""

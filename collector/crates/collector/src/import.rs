@@ -46,7 +46,7 @@ impl Recordings {
                 }
                 Err(damage) if self.skip_damaged => eprintln!("Skipped {damage}"),
                 Err(damage) => {
-                    bail!(BadInput(format!("{damage}. To read the rest, add --skip-damaged"));
+                    bail!(BadInput(format!("{damage}. To read the rest, add --skip-damaged")));
                 }
             }
             progress.show(|| follower.unread_bytes());

@@ -96,7 +96,9 @@ fn run(command: Command) -> Result<()> {
         Command::Session(session) => session.run(),
         Command::Serve(serve) => match serve.run()? {},
         Command::Status(admin) => admin.call(&Request::Status),
-        Command::Drain { admin, agents, timeout } => admin.call(&Request::Drain { agents, timeout }),
+        Command::Drain { admin, agents, timeout } => {
+            admin.call(&Request::Drain { agents, timeout })
+        }
         Command::Switch { admin, folder } => {
             admin.call(&Request::Switch { folder: folder.map(path::absolute).transpose()? })
         }

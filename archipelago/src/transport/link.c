@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * All atomics here are sequentially consistent. A sleeper stores its sleep number and
+ * then reads its doorbell; a poster does the opposite. So one of them sees the other.
+ */
+#include "transport/link.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define BIT(number) ((uint64_t)1 << ((number) % 64))
+
+/* Takes the lowest bit out of @bits, and returns its number. */
+static unsigned int take_bit(uint64_t *bits)
+{
+	unsigned int number = __builtin_ctzll(*bits);
+
+	*bits &= *bits - 1;
+	return number;
+}
+
+bool link_open(struct link *link, const char *segment, const char *owner,
+	       const struct binding *binding, struct reply *reply)
+{
+	if (!segment_attach(&link->segment, segment, owner, binding, reply))
+		return false;
+	link->self = segment_endpoint(&link->segment, link->segment.self);
+	link->fifo = segment_open_fifo(&link->segment, link->segment.self);
+	if (link->fifo < 0) {
+		fail(reply, errno, "cannot open a FIFO of the segment %s: %m", segment);
+		segment_detach(&link->segment);
+		return false;
+	}
+	return true;
+}
+
+void link_close(struct link *link)
+{
+	for (unsigned int i = 0; i < MAX_ENDPOINTS; i++)
+		if (link->fifos[i])
+			close(link->fifos[i] - 1);
+	close(link->fifo);
+	segment_detach(&link->segment);
+}
+
+void link_post(struct link *link, unsigned int endpoint, unsigned int slot)
+{
+	struct doorbell *doorbell = &segment_endpoint(&link->segment, endpoint)->doorbell;
+
+	doorbell->leaves[slot / 64] |= BIT(slot);
+	doorbell->middle[slot / 64 / 64] |= BIT(slot / 64);
+	doorbell->top |= BIT(slot / 64 / 64);
+	link->posted[endpoint / 64] |= BIT(endpoint);
+}
+
+static void ring(int fifo)
+{
+	/* It fails only if the FIFO is full, which wakes its reader just as well. */
+	ssize_t written = write(fifo, "", 1);
+
+	(void)written;
+}
+
+/*
+ * The waker remembers privately which sleep it ended. If it cleared a shared flag and
+ * died before the write, nobody would ever wake the sleeper.
+ */
+static void wake(struct link *link, unsigned int endpoint)
+{
+	uint32_t sleep = segment_endpoint(&link->segment, endpoint)->sleep;
+
+	if (sleep % 2 == 0)
+		return;
+	if (!link->fifos[endpoint]) {
+		int fifo = segment_open_fifo(&link->segment, endpoint), none = 0;
+
+		if (fifo < 0)
+			return;
+		if (!atomic_compare_exchange_strong(&link->fifos[endpoint], &none, fifo + 1))
+			close(fifo);
+	}
+	if (atomic_exchange(&link->woken[endpoint], sleep) != sleep)
+		ring(link->fifos[endpoint] - 1);
+}
+
+void link_wake(struct link *link)
+{
+	for (unsigned int word = 0; word * 64 < link->segment.endpoints; word++)
+		if (link->posted[word])
+			for (uint64_t bits = atomic_exchange(&link->posted[word], 0); bits;)
+				wake(link, word * 64 + take_bit(&bits));
+}
+
+void link_collect(struct link *link, void (*visit)(void *context, unsigned int slot), void *context)
+{
+	struct doorbell *doorbell = &link->self->doorbell;
+
+	for (uint64_t top = atomic_exchange(&doorbell->top, 0); top;) {
+		unsigned int branch = take_bit(&top);
+
+		for (uint64_t middle = atomic_exchange(&doorbell->middle[branch], 0); middle;) {
+			unsigned int leaf = branch * 64 + take_bit(&middle);
+
+			for (uint64_t bits = atomic_exchange(&doorbell->leaves[leaf], 0); bits;) {
+				unsigned int slot = leaf * 64 + take_bit(&bits);
+
+				if (slot / SLOTS < link->segment.endpoints)
+					visit(context, slot);
+			}
+		}
+	}
+}
+
+void link_arm(struct link *link)
+{
+	link->self->sleep = (link->self->sleep + 1) | 1;
+}
+
+static void stay_awake(struct link *link)
+{
+	link->self->sleep = (link->self->sleep + 1) & ~1u;
+}
+
+void link_disarm(struct link *link)
+{
+	char bytes[256];
+
+	stay_awake(link);
+	while (read(link->fifo, bytes, sizeof(bytes)) == sizeof(bytes))
+		;
+}
+
+void link_sleep(struct link *link, int timeout_ms)
+{
+	struct pollfd fifo = { .fd = link->fifo, .events = POLLIN };
+
+	link_arm(link);
+	if (!link_pending(link) && poll(&fifo, 1, timeout_ms) > 0)
+		link_disarm(link);
+	else
+		stay_awake(link);
+}
+
+void link_interrupt(struct link *link)
+{
+	ring(link->fifo);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* A process's link to the others: telling them of slots, waking them, and being woken. */
+#pragma once
+
+#include "transport/segment.h"
+
+struct link {
+	struct segment segment;
+	struct endpoint *self;
+	int fifo;
+	_Atomic uint64_t posted[MAX_ENDPOINTS / 64]; /* to whom, since the last link_wake() */
+	_Atomic uint32_t woken[MAX_ENDPOINTS]; /* from which sleep each was last woken */
+	_Atomic int fifos[MAX_ENDPOINTS]; /* plus one, once opened */
+};
+
+/* @link must be zeroed. The other arguments are those of segment_attach(). */
+bool link_open(struct link *link, const char *segment, const char *owner,
+	       const struct binding *binding, struct reply *reply);
+void link_close(struct link *link);
+
+/* Any thread may call these two. One link_wake() serves a whole batch of posts. */
+void link_post(struct link *link, unsigned int endpoint, unsigned int slot);
+void link_wake(struct link *link);
+
+static inline bool link_pending(const struct link *link)
+{
+	return link->self->doorbell.top != 0;
+}
+
+/* Calls @visit with each slot that was posted. The slot may have moved on since. */
+void link_collect(struct link *link, void (*visit)(void *context, unsigned int slot),
+		  void *context);
+
+/* From now on a post makes the FIFO readable. Look for earlier posts after this call. */
+void link_arm(struct link *link);
+
+/* Empties the FIFO, and spares the others from writing to it until the next link_arm(). */
+void link_disarm(struct link *link);
+
+/* Returns at a post, a link_interrupt() or the timeout (-1 for none), or earlier. */
+void link_sleep(struct link *link, int timeout_ms);
+
+/* For any thread or signal handler. */
+void link_interrupt(struct link *link);

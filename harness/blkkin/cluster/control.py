@@ -12,7 +12,7 @@ _MAX_COUNT = 10**9
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
 
 
-def _sample(text: str) -> str:
+def parse_sample(text: str) -> str:
     sample = "".join(text.split()).lower()
     match = re.fullmatch(r"all|1/([0-9]{1,10})|([0-9]{1,10})/s", sample)
     if not match or not 1 <= int(match[1] or match[2] or 1) <= _MAX_COUNT:
@@ -44,7 +44,7 @@ def render(
     vms: Sequence[str] = (),
 ) -> str:
     """With named volumes or VMs, the others are not traced."""
-    setting = f"sample {_sample(sample)}"
+    setting = f"sample {parse_sample(sample)}"
     scopes = [f"vm {_name('VM', name)}" for name in vms]
     scopes += [f"volume {_name('volume', name)}" for name in volumes]
     lines = ["sample off", *(f"{setting} {scope}" for scope in scopes)] if scopes else [setting]

@@ -1,6 +1,5 @@
 """A running cluster: commands on its nodes, their CPU time, and tracing."""
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Sequence
@@ -10,23 +9,27 @@ from typing import Any
 
 from blkkin import host
 from blkkin.cluster import control
+from blkkin.cluster.recordings import Recordings, store_folder
 from blkkin.cluster.ssh import Arguments, Node, Process, on_each
 from blkkin.errors import BadInput, Failure
-from blkkin.paths import CACHE
 
-# Installed by the roles.
 PATCHED = ["/usr/local/bin/blkkin-patched"]
-SESSION = "/usr/local/sbin/blkkin-session"
-RECORDING = "/usr/local/sbin/blkkin-recording"
-DEFAULT_STORE = "/var/lib/blkkin/store"
-RECORDINGS = PurePosixPath("/var/lib/blkkin/recordings")
+CONTROL = "/usr/local/sbin/blkkin-control"
+CONTROL_FILE = "/etc/blkkin/control"
+COLLECTOR = "/opt/blkkin/bin/blkkin-collector"
 
 CPU_FILES = ("cpu.stat", "system.slice/*.service/cpu.stat", "system.slice/*/*.service/cpu.stat")
-_ZIPKIN_PORT = 9411
+
+# Traced processes look at the session and the control file, and flush, every 100 ms.
+_NOTICE_SECONDS = 0.2
+# For them to notice, for sampled requests to finish, and for a flush after that.
+_SETTLE_SECONDS = 0.5
 
 
 class Cluster:
-    def __init__(self, nodes: Sequence[Node]) -> None:
+    def __init__(self, nodes: Sequence[Node], recordings: Recordings, zipkin_url: str) -> None:
+        self._recordings = recordings
+        self.zipkin_url = zipkin_url
         self._nodes = {node.name: node for node in nodes}
         self.nodes = list(self._nodes)
         """The names of all nodes."""
@@ -72,6 +75,12 @@ class Cluster:
         """Starts a command. After the block, it and all that it started are gone."""
         return self.node(node).spawn(argv, through=[] if stock else PATCHED)
 
+    def attached(self, node: str, argv: Arguments, *, stock: bool, tty: bool) -> list[str]:
+        """A command for this machine whose input, output and end are those of `argv`."""
+        # On a connection of its own, the command is told when its caller is interrupted.
+        words = ["setpriv", "--pdeathsig", "TERM", *([] if stock else PATCHED), *argv]
+        return self.node(node).command(words, "-oControlPath=none", "-t" if tty else "-T")
+
     def send(self, node: str, source: Path, destination: str) -> None:
         """Copies a file, or the content of a folder, to the node."""
         origin = f"{source.absolute()}{'/' * source.is_dir()}"
@@ -105,14 +114,17 @@ class Cluster:
                     used["other"] -= microseconds
         return {unit: microseconds / 1e6 for unit, microseconds in used.items()}
 
-    @property
-    def zipkin_url(self) -> str:
-        return f"http://{self._first('collector').address}:{_ZIPKIN_PORT}"
+    def collector(self, *arguments: str, timeout: float = 120) -> Any:
+        """The answer to one of the collector's administrative commands."""
+        return json.loads(self._first("collector").run([COLLECTOR, *arguments], timeout=timeout))
 
     @property
     def store(self) -> Path:
         """The store that is being recorded, or was recorded last, on this machine."""
-        raise NotImplementedError
+        return self._recordings.latest()
+
+    def _on_all(self, script: str, text: str | None = None) -> None:
+        on_each(self._nodes.values(), lambda node: node.run(["sh", "-c", script], input=text))
 
     def start_tracing(
         self,
@@ -123,13 +135,71 @@ class Cluster:
         volumes: Sequence[str] = (),
         vms: Sequence[str] = (),
     ) -> None:
-        """Returns once processes sample requests. The store is `out`, and grows if it exists."""
-        raise NotImplementedError
+        """Returns once processes sample requests.
+
+        The store is `out`, which grows if it exists. Without `out`, a recording that is under
+        way goes on with the new settings, and a new one goes to the collector's own store.
+        """
+        text = control.render(sample, keep_slower_than, volumes, vms)
+        current = self._recordings.current()
+        if store := store_folder(out) if out else current:
+            if current and current != store:
+                self.stop_tracing()
+            self.collector("switch", self._recordings.attach(store))
+        else:
+            self._recordings.forget()
+        # A request that began before some process was recording would be cut there.
+        self._on_all(f"{COLLECTOR} session start && sleep {_NOTICE_SECONDS}")
+        self._on_all(f"{CONTROL} && sleep {_NOTICE_SECONDS}", text)
 
     def stop_tracing(self) -> None:
-        """Returns once all that was recorded is in the store."""
-        raise NotImplementedError
+        """Returns once all that was recorded is in the store.
+
+        A node that fails does not keep the others from stopping.
+        """
+        failures: dict[str, Failure] = {}
+
+        def on_nodes(script: str, text: str | None = None) -> None:
+            def work(node: Node) -> None:
+                try:
+                    node.run(["sh", "-c", script], input=text)
+                except Failure as failure:
+                    failures[node.name] = failure
+
+            on_each([node for node in self._nodes.values() if node.name not in failures], work)
+
+        on_nodes(CONTROL, control.OFF)
+        on_nodes(f"sleep {_SETTLE_SECONDS} && {COLLECTOR} session stop")
+        self.collector("drain", *(f"--agent={name}" for name in self.nodes if name not in failures))
+        if failures:
+            raise Failure("\n".join(map(str, failures.values())))
+        if self._recordings.current():
+            self.collector("switch")
+            self._recordings.detach()
 
     def tracing_status(self) -> list[dict[str, Any]]:
         """One row for each node."""
-        raise NotImplementedError
+
+        def sampling(node: Node) -> str | None:
+            try:
+                return "; ".join(node.run(["cat", CONTROL_FILE], timeout=10).splitlines())
+            except Failure:
+                return None
+
+        status = self.collector("status")
+        agents = {agent["name"]: agent for agent in status["agents"]}
+        rows = []
+        for name, settings in on_each(self._nodes.values(), sampling).items():
+            agent = agents.get(name, {})
+            rows.append(
+                {
+                    "node": name,
+                    "connected": agent.get("connected", False),
+                    "recording": agent.get("recording"),
+                    "settings": settings,
+                    "batches": agent.get("batches"),
+                    "spool_bytes": agent.get("spool_bytes"),
+                    "lost": sum(agent["lost"].values()) if "lost" in agent else None,
+                }
+            )
+        return rows

@@ -1,0 +1,3 @@
+---
+# Without one, the system chooses.
+account_uid: ""

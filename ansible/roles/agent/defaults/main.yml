@@ -1,0 +1,3 @@
+---
+# Further arguments of `blkkin-collector agent`, such as the spool's caps.
+agent_options: []

@@ -1,0 +1,2 @@
+---
+ceph_monitor_debian_packages: [ceph-mon]

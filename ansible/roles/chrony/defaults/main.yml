@@ -1,0 +1,2 @@
+---
+chrony_debian_packages: [chrony]

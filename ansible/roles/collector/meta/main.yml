@@ -1,0 +1,4 @@
+---
+dependencies:
+  - role: blkkin
+  - role: account

@@ -1,0 +1,16 @@
+---
+- name: Start the collector
+  ansible.builtin.import_role:
+    name: service
+  vars:
+    service_name: blkkin-collector
+    service_description: BlkKin collector
+    service_command: >-
+      {{ ['/opt/blkkin/bin/blkkin-collector', 'serve',
+          '--listen', survey_address ~ ':' ~ blkkin_collector_port,
+          '--zipkin', blkkin_zipkin_url or 'http://' ~ survey_address ~ ':' ~ blkkin_zipkin_port]
+         + collector_options }}
+    service_settings:
+      - StateDirectory=blkkin/collector blkkin/store blkkin/recordings
+      - RuntimeDirectory=blkkin-collector
+    service_inputs: [/etc/blkkin/ca.crt, /etc/blkkin/tls]

@@ -1,0 +1,3 @@
+---
+credentials_debian_packages: [openssl]
+credentials_days: 3650

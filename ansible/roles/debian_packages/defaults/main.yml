@@ -1,0 +1,2 @@
+---
+debian_packages_wanted: []

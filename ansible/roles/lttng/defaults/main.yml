@@ -1,0 +1,2 @@
+---
+lttng_debian_packages: [lttng-tools, liblttng-ust1t64]

@@ -1,0 +1,96 @@
+---
+- name: Wait until the cluster can do without osd.{{ osd_switch_id }}
+  ansible.builtin.command:
+    argv: "{{ osd_switch_ceph + ['osd', 'ok-to-stop', osd_switch_id] }}"
+  delegate_to: "{{ osd_switch_admin_host }}"
+  register: osd_switch_safe
+  until: osd_switch_safe.rc == 0
+  retries: "{{ osd_switch_health_seconds | int // 2 }}"
+  delay: 2
+  changed_when: false
+
+- name: Read its flags
+  ansible.builtin.command:
+    argv: "{{ osd_switch_ceph + ['osd', 'info', osd_switch_id] }}"
+  delegate_to: "{{ osd_switch_admin_host }}"
+  register: osd_switch_before
+  changed_when: false
+
+# A run that follows an interrupted one finds this note, and finishes the job.
+- name: Note how it was before the switch
+  ansible.builtin.shell:
+    cmd: |
+      set -eu
+      mkdir -p /var/lib/blkkin/switching
+      cd /var/lib/blkkin/switching
+      [ -s {{ osd_switch_id }} ] || cat >{{ osd_switch_id }}
+      cat {{ osd_switch_id }}
+    stdin: "{{ (osd_switch_before.stdout | from_json).state | to_json }}"
+  register: osd_switch_note
+  changed_when: true
+
+- name: Keep its data in place while it is down
+  ansible.builtin.command:
+    argv: "{{ osd_switch_ceph + ['osd', 'add-noout', osd_switch_id] }}"
+  delegate_to: "{{ osd_switch_admin_host }}"
+  changed_when: true
+
+- name: Restart it
+  block:
+    - name: Select its build
+      ansible.builtin.command:
+        argv: [blkkin-osd-build, select, "{{ osd_switch_id }}", "{{ osd_switch_build }}"]
+      when: osd_switch_build != ''
+      changed_when: true
+
+    - name: Restart osd.{{ osd_switch_id }}
+      ansible.builtin.command:
+        argv: [blkkin-osd-build, restart, "{{ osd_switch_start_seconds }}", "{{ osd_switch_id }}"]
+      register: osd_switch_restart
+      when: "'up' in osd_switch_note.stdout | from_json"
+      changed_when: true
+  rescue:
+    - name: Put it back on stock
+      ansible.builtin.command:
+        argv: "{{ ['blkkin-osd-build'] + item }}"
+      loop:
+        - [select, "{{ osd_switch_id }}", stock]
+        - [restart, "{{ osd_switch_start_seconds }}", "{{ osd_switch_id }}"]
+      changed_when: true
+
+# Figures from before the restart would call them clean too early.
+- name: Wait until its placement groups are clean again
+  ansible.builtin.command:
+    argv: "{{ osd_switch_ceph + ['pg', 'ls-by-osd', osd_switch_id] }}"
+  delegate_to: "{{ osd_switch_admin_host }}"
+  register: osd_switch_groups
+  until: >-
+    osd_switch_groups.rc == 0
+    and osd_switch_stats | rejectattr('state', 'search', 'active[+]clean') | length == 0
+    and osd_switch_stats | rejectattr('last_epoch_clean', 'gt', osd_switch_down) | length == 0
+  retries: "{{ osd_switch_health_seconds | int // 2 }}"
+  delay: 2
+  when: "'up' in osd_switch_note.stdout | from_json"
+  changed_when: false
+  vars:
+    osd_switch_stats: "{{ (osd_switch_groups.stdout | from_json).pg_stats | default([]) }}"
+    osd_switch_down: "{{ (osd_switch_before.stdout | from_json).up_from }}"
+
+- name: Restore its flags
+  ansible.builtin.command:
+    argv: "{{ osd_switch_ceph + ['osd', 'rm-noout', osd_switch_id] }}"
+  delegate_to: "{{ osd_switch_admin_host }}"
+  when: "'noout' not in osd_switch_note.stdout | from_json"
+  changed_when: true
+
+- name: Remove the note
+  ansible.builtin.file:
+    path: /var/lib/blkkin/switching/{{ osd_switch_id }}
+    state: absent
+
+- name: Stop at an OSD that did not start
+  ansible.builtin.fail:
+    msg: >-
+      osd.{{ osd_switch_id }} did not start and is back on stock. No further OSD was touched.
+      {{ osd_switch_restart.stderr }}
+  when: osd_switch_restart is failed

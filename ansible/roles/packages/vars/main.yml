@@ -1,0 +1,2 @@
+---
+packages_spool: /var/cache/blkkin-packages

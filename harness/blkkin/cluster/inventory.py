@@ -1,0 +1,57 @@
+"""The cluster that an Ansible inventory describes."""
+
+import hashlib
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from blkkin.cluster import playbook
+from blkkin.cluster.handle import Cluster
+from blkkin.cluster.recordings import Recordings
+from blkkin.cluster.ssh import Node
+from blkkin.errors import BadInput, Failure
+
+
+def _node(name: str, facts: Mapping[str, Any]) -> Node:
+    options = shlex.split(facts["ssh_arguments"])
+    if facts["user"]:
+        options.append(f"-l{facts['user']}")
+    if facts["port"]:
+        options.append(f"-p{facts['port']}")
+    if facts["key"]:
+        options += ["-i", os.path.expanduser(facts["key"])]
+    groups = frozenset(facts["groups"])
+    return Node(name, facts["address"], groups, tuple(options), sudo=facts["user"] != "root")
+
+
+def _state(name: str) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache / "blkkin/clusters" / hashlib.sha256(name.encode()).hexdigest()[:16]
+
+
+def describe(inventory: Path) -> Cluster:
+    """Connects to no host."""
+    if not inventory.exists():
+        raise BadInput(f"The inventory {inventory} does not exist.")
+    hosts: dict[str, Mapping[str, Any]] = {}
+
+    def collect(kind: str, event: playbook.Event) -> None:
+        if kind == "runner_on_ok":
+            hosts[event["host"]] = event["res"]["msg"]
+
+    try:
+        playbook.run("describe.yml", inventory, on_event=collect)
+    except Failure as failure:
+        raise BadInput(f"The inventory {inventory} cannot be used. {failure}") from None
+    nodes = [_node(name, hosts[name]) for name in sorted(hosts)]
+    collectors = [node for node in nodes if "collector" in node.groups]
+    if len(collectors) != 1:
+        raise BadInput(
+            f"The inventory {inventory} must have exactly one host in the group collector, "
+            f"and has {len(collectors)}."
+        )
+    collector = collectors[0]
+    recordings = Recordings(collector, _state(f"{collector.name} {collector.address}"))
+    return Cluster(nodes, recordings, hosts[collector.name]["zipkin_url"])

@@ -1,0 +1,97 @@
+"""Running Ansible, and turning its failures into one message."""
+
+import os
+import re
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from blkkin.errors import Failure
+from blkkin.paths import CACHE, PROJECT
+
+FOLDER = PROJECT / "ansible"
+
+Event = Mapping[str, Any]
+
+
+def environment() -> dict[str, str]:
+    return {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ.get('PATH', os.defpath)}",
+        "LC_ALL": "C.UTF-8",
+        "BLKKIN_CACHE": str(CACHE),
+        "PYTHONWARNINGS": "ignore",
+        "ANSIBLE_NOCOLOR": "1",
+        "ANSIBLE_FORKS": os.environ.get("ANSIBLE_FORKS", "20"),
+        "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "1",
+        # ansible-runner would turn this off.
+        "ANSIBLE_HOST_KEY_CHECKING": os.environ.get("ANSIBLE_HOST_KEY_CHECKING", "1"),
+    }
+
+
+def _words(result: Mapping[str, Any]) -> str:
+    if failed := [item for item in result.get("results", ()) if item.get("failed")]:
+        return "\n".join(map(_words, failed))
+    # Through a terminal, which scripts get, standard error arrives as standard output.
+    errors = re.sub(r"(Shared c|C)onnection to \S+ closed\.", "", result.get("stderr", "")).strip()
+    words = errors or result.get("stdout") or result.get("msg") or result.get("censored", "")
+    return "\n".join(str(words).strip().splitlines()[-15:])
+
+
+def _message(events: list[Event], output: list[str]) -> str:
+    hosts: dict[tuple[str, str], list[str]] = {}
+    for event in events:
+        hosts.setdefault((event["task"], _words(event["res"])), []).append(event["host"])
+    failures = [
+        f'On {", ".join(sorted(names))}, the step "{task}" failed:\n{words}'
+        for (task, words), names in hosts.items()
+    ]
+    return "\n".join(failures or ["Ansible failed:", *output[-15:]])
+
+
+def run(
+    playbook: str,
+    inventory: Path,
+    *,
+    variables: Mapping[str, object] | None = None,
+    options: str = "",
+    on_event: Callable[[str, Event], None] = lambda kind, event: None,
+) -> None:
+    """`on_event` gets Ansible's events, such as `runner_on_ok`, as they happen."""
+    import ansible_runner
+
+    failures: list[Event] = []
+    output: list[str] = []
+    cancelled = threading.Event()
+
+    def handle(event: Event) -> bool:
+        kind, data = event["event"], event.get("event_data", {})
+        output.extend(line for line in event.get("stdout", "").splitlines() if line.strip())
+        if kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
+            failures.append(data)
+        on_event(kind, data)
+        return False
+
+    with tempfile.TemporaryDirectory(prefix="blkkin-ansible-") as scratch:
+        thread, runner = ansible_runner.run_async(
+            private_data_dir=scratch,
+            project_dir=str(Path.cwd()),
+            playbook=str(FOLDER / playbook),
+            inventory=[str(inventory.absolute())],
+            extravars=dict(variables or {}),
+            cmdline=options,
+            envvars=environment(),
+            settings={"pexpect_timeout": 0.2},
+            quiet=True,
+            event_handler=handle,
+            cancel_callback=cancelled.is_set,
+        )
+        try:
+            thread.join()
+        finally:
+            cancelled.set()
+            thread.join()
+    if runner.rc != 0:
+        raise Failure(_message(failures, output))

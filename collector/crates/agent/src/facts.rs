@@ -82,3 +82,44 @@ fn below(root: &Path, services: &[(u32, String)]) -> Facts {
     }
     facts
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn facts_come_from_proc_and_sys() {
+        let root = tempfile::tempdir().unwrap();
+        for (path, text) in [
+            ("proc/7/limits", "Max cpu time  unlimited\nMax open files    1024    524288    files"),
+            ("proc/7/cgroup", "0::/osd.service"),
+            ("sys/fs/cgroup/osd.service/cpu.stat", "usage_usec 5\nthrottled_usec 300"),
+            ("sys/devices/system/cpu/cpu0/cpufreq/scaling_governor", "powersave"),
+            ("sys/devices/system/cpu/cpu0/thermal_throttle/core_throttle_count", "2"),
+            ("sys/devices/system/cpu/cpu1/cpufreq/scaling_governor", "performance"),
+            ("sys/devices/system/cpu/cpu1/thermal_throttle/core_throttle_count", "3"),
+            ("sys/devices/system/cpu/cpufreq/boost", "1"),
+            ("sys/block/sda/device/model", "ST4000   \n"),
+            ("sys/block/sda/queue/write_cache", "write back"),
+            ("sys/block/loop0/queue/write_cache", "write back"),
+            ("sys/class/net/eth0/mtu", "9000"),
+            ("sys/class/net/vnet3/mtu", "1500"),
+            ("sys/class/net/vnet3/tun_flags", "0x5002"),
+        ] {
+            fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
+            fs::write(root.path().join(path), text).unwrap();
+        }
+        let expected = [
+            ("cpu.count", "2"),
+            ("cpu.governor", "performance,powersave"),
+            ("cpu.thermal_throttles", "5"),
+            ("disk.sda.model", "ST4000"),
+            ("disk.sda.write_cache", "write back"),
+            ("net.eth0.mtu", "9000"),
+            ("process.osd.1.max_open_files", "1024"),
+            ("process.osd.1.throttled_us", "300"),
+        ];
+        let expected = Facts::from(expected.map(|(key, value)| (key.into(), value.into())));
+        assert_eq!(below(root.path(), &[(7, "osd.1".into())]), expected);
+    }
+}

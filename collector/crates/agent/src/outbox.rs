@@ -231,3 +231,157 @@ fn load(file: &Path) -> Result<Saved> {
     }
     Ok(Saved { version: VERSION, ..Saved::default() })
 }
+
+#[cfg(test)]
+mod tests {
+    use blkkin_batch::{Batch, decode_all};
+    use tempfile::tempdir;
+
+    use super::*;
+
+    const ROOMY: Caps = Caps { bytes: u64::MAX, age: Duration::MAX };
+
+    /// The position's count of discarded events stands for how far relayd's files were read.
+    fn push(outbox: &mut Outbox, sequence: u64, words: usize) {
+        let mut bytes = Vec::new();
+        let words = &vec![[0; 8]; words];
+        Batch { sequence, words, ..Batch::default() }.encode(&mut bytes).unwrap();
+        let mut position = Position::default();
+        position.lost.discarded_events = sequence + 1;
+        outbox.push(&mut bytes, 1, Some(position));
+    }
+
+    fn resumes_at(outbox: &Outbox) -> u64 {
+        outbox.saved_position().lost.discarded_events
+    }
+
+    fn content(outbox: &mut Outbox, mut from: u64) -> Vec<u64> {
+        let mut sequences = Vec::new();
+        while let Some((bytes, end)) = outbox.read(from) {
+            sequences.extend(decode_all(&bytes).map(|batch| batch.unwrap().sequence));
+            from = end;
+        }
+        sequences
+    }
+
+    fn segments(folder: &Path) -> Vec<PathBuf> {
+        let listing = fs::read_dir(folder.join("spool")).unwrap();
+        let mut paths: Vec<_> = listing.map(|entry| entry.unwrap().path()).collect();
+        paths.sort();
+        paths
+    }
+
+    #[test]
+    fn a_kill_at_any_point_loses_nothing_that_was_not_acknowledged() {
+        for seed in 0..20 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let folder = tempdir().unwrap();
+            let mut outbox = Outbox::open(folder.path(), ROOMY).unwrap();
+            let (mut read, mut sent, mut stored) = (0, 0, Vec::new());
+            for _ in 0..100 {
+                match random.u8(..10) {
+                    0 => {
+                        drop(outbox);
+                        outbox = Outbox::open(folder.path(), ROOMY).unwrap();
+                        (read, sent) = (resumes_at(&outbox), 0);
+                    }
+                    1 | 2 => outbox.spill(),
+                    3 | 4 => {
+                        if let Some((bytes, end)) = outbox.read(sent) {
+                            stored.extend(decode_all(&bytes).map(|batch| batch.unwrap().sequence));
+                            outbox.acknowledge(end);
+                            sent = end;
+                        }
+                    }
+                    _ => {
+                        push(&mut outbox, read, random.usize(..4));
+                        read += 1;
+                    }
+                }
+            }
+            stored.extend(content(&mut outbox, sent));
+            stored.sort_unstable();
+            stored.dedup();
+            assert_eq!(stored, (0..read).collect::<Vec<_>>(), "seed {seed}");
+            outbox.acknowledge(outbox.end());
+            assert_eq!((segments(folder.path()).len(), outbox.health(true).spool_bytes), (0, 0));
+        }
+    }
+
+    #[test]
+    fn only_a_backlog_reaches_the_disk() {
+        let folder = tempdir().unwrap();
+        let mut outbox = Outbox::open(folder.path(), ROOMY).unwrap();
+        (0..63).for_each(|sequence| push(&mut outbox, sequence, 1 << 17));
+        outbox.maintain();
+        assert_eq!((segments(folder.path()).len(), resumes_at(&outbox)), (0, 0));
+        (63..65).for_each(|sequence| push(&mut outbox, sequence, 1 << 17));
+        assert_eq!((segments(folder.path()).len(), resumes_at(&outbox)), (1, 64));
+        outbox.memory[0].read_at -= 2 * MEMORY_AGE;
+        outbox.maintain();
+        assert_eq!((segments(folder.path()).len(), resumes_at(&outbox)), (2, 65));
+        assert_eq!(content(&mut outbox, 0), (0..65).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn caps_drop_the_oldest_and_the_count_survives_a_restart() {
+        let folder = tempdir().unwrap();
+        let caps = Caps { bytes: 3000, age: Duration::from_secs(60) };
+        let mut outbox = Outbox::open(folder.path(), caps).unwrap();
+        for sequence in 0..5 {
+            push(&mut outbox, sequence, 100);
+            outbox.spill();
+        }
+        drop(outbox);
+        let mut outbox = Outbox::open(folder.path(), caps).unwrap();
+        assert_eq!(content(&mut outbox, 0), [2, 3, 4]);
+        assert_eq!(outbox.health(true).lost.spool_batches, 2);
+        outbox.spool.trim(SystemTime::now() + 2 * caps.age);
+        assert_eq!((segments(folder.path()).len(), outbox.health(true).lost.spool_batches), (0, 5));
+    }
+
+    #[test]
+    fn a_damaged_segment_is_counted_and_the_others_are_sent() {
+        let harms: [fn(&mut Vec<u8>); 4] =
+            [|b| b.clear(), |b| b.truncate(50), |b| b[7] = b'2', |b| b[100] ^= 1];
+        for harm in harms {
+            let folder = tempdir().unwrap();
+            let mut outbox = Outbox::open(folder.path(), ROOMY).unwrap();
+            for sequence in 0..3 {
+                push(&mut outbox, sequence, 10);
+                outbox.spill();
+            }
+            let path = &segments(folder.path())[1];
+            let mut bytes = fs::read(path).unwrap();
+            harm(&mut bytes);
+            fs::write(path, bytes).unwrap();
+            assert_eq!(content(&mut outbox, 0), [0, 2]);
+            assert_eq!(outbox.health(true).lost.spool_batches, 1);
+        }
+    }
+
+    #[test]
+    fn an_unwritable_spool_holds_the_reader_back_and_loses_nothing() {
+        let folder = tempdir().unwrap();
+        let mut outbox = Outbox::open(folder.path(), ROOMY).unwrap();
+        let obstacle = folder.path().join("spool/partial");
+        fs::create_dir(&obstacle).unwrap();
+        (0..64).for_each(|sequence| push(&mut outbox, sequence, 1 << 17));
+        assert_eq!((outbox.has_room(), resumes_at(&outbox)), (false, 0));
+        fs::remove_dir(&obstacle).unwrap();
+        outbox.maintain();
+        assert_eq!((outbox.has_room(), content(&mut outbox, 0).len()), (true, 64));
+    }
+
+    #[test]
+    fn a_second_agent_and_a_newer_version_are_refused_but_a_torn_position_is_not() {
+        let folder = tempdir().unwrap();
+        let refusal = || Outbox::open(folder.path(), ROOMY).err().unwrap().to_string();
+        fs::write(folder.path().join("position.json"), "{\"vers").unwrap();
+        let first = Outbox::open(folder.path(), ROOMY).unwrap();
+        assert!(refusal().starts_with("another agent is using the spool"));
+        drop(first);
+        fs::write(folder.path().join("position.json"), "{\"version\": 2}").unwrap();
+        assert!(refusal().ends_with("has version 2, and this agent reads 1"));
+    }
+}

@@ -113,3 +113,49 @@ impl Pulse {
         verdict
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// After how many seconds a stall is declared, if `second` says what happens in each.
+    fn verdict(state: Liveness, second: fn(u64) -> (Vec<Batch<'static>>, u64)) -> Option<u64> {
+        let mut pulse = Pulse::default();
+        (0..100).find(|&time| {
+            let (batches, discarded_events) = second(time);
+            pulse.observe(&batches);
+            pulse.caught_up(Losses { discarded_events, ..Losses::default() });
+            pulse.check(|_| state).is_some()
+        })
+    }
+
+    fn batch(sequence: u64) -> Batch<'static> {
+        Batch { sequence, ..Batch::default() }
+    }
+
+    #[test]
+    fn gaps_are_a_stall_only_if_they_last_and_nothing_explains_them() {
+        let running = Liveness::Running;
+        assert_eq!(verdict(running, |t| (vec![batch(2 * t)], 0)), Some(5));
+        assert_eq!(verdict(running, |t| (vec![batch(2 * t)], t)), None);
+        assert_eq!(verdict(running, |t| (vec![Batch { dropped: t, ..batch(2 * t) }], 0)), None);
+        assert_eq!(verdict(running, |t| (vec![batch(t ^ 1)], 0)), None);
+    }
+
+    #[test]
+    fn silence_is_a_stall_only_if_the_process_runs_and_has_not_ended_its_stream() {
+        let once = |t| (Vec::from_iter((t == 0).then(|| batch(0))), 0);
+        let last = |t| (Vec::from_iter((t == 0).then(|| Batch { flags: 3, ..batch(0) })), 0);
+        assert_eq!(verdict(Liveness::Running, once), Some(10));
+        assert_eq!(verdict(Liveness::Stopped, once), None);
+        assert_eq!(verdict(Liveness::Gone, once), None);
+        assert_eq!(verdict(Liveness::Running, last), None);
+    }
+
+    #[test]
+    fn a_reader_that_lags_is_no_evidence() {
+        let mut pulse = Pulse::default();
+        pulse.observe(&[batch(0)]);
+        assert!((0..100).all(|_| pulse.check(|_| Liveness::Running).is_none()));
+    }
+}

@@ -46,3 +46,35 @@ pub fn old_sessions(traces: &Path, grace: Duration, delivered: impl Fn(&Path) ->
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+
+    use super::*;
+
+    #[test]
+    fn only_our_past_idle_and_delivered_sessions_go() {
+        let traces = tempfile::tempdir().unwrap();
+        let sessions = [
+            ("blkkin-20270101-000001", 900, false),
+            ("blkkin-20270101-000002", 800, true),
+            ("blkkin-20270101-000003", 20, true),
+            ("blkkin-20260101-000000", 10, true),
+            ("mine-20270101-000000", 900, true),
+        ];
+        let path = |name| traces.path().join("node").join(name);
+        for (name, idle, _) in sessions {
+            fs::create_dir_all(path(name)).unwrap();
+            let changed = SystemTime::now() - Duration::from_secs(idle);
+            File::open(path(name)).unwrap().set_modified(changed).unwrap();
+        }
+        old_sessions(traces.path(), GRACE, |session| session != path(sessions[1].0));
+        assert_eq!(sessions.map(|(name, ..)| path(name).exists()), sessions.map(|(.., kept)| kept));
+        old_sessions(traces.path(), Duration::ZERO, |_| true);
+        assert_eq!(
+            sessions.map(|(name, ..)| path(name).exists()),
+            [false, false, false, true, true]
+        );
+    }
+}

@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use blkkin_link::{Answer, Connection, Connector, Hello, Receipt, Report, VERSION, frame};
+use anyhow::Result;
+use blkkin_link::{Connection, Connector, Report, exchange, greet};
 
 use crate::POLL;
 use crate::log::Complaint;
@@ -17,21 +17,13 @@ pub fn run(shared: &Shared, connector: &Connector, collector: &str, name: &str) 
     let mut complaint = Complaint::default();
     loop {
         let Err(error) = connector.connect(collector).and_then(|mut connection| {
-            frame::write(&mut connection, &Hello { version: VERSION, name: name.into() }, &[])?;
-            receipt(&mut connection)?;
+            greet(&mut connection, name)?;
             complaint.clear();
             eprintln!("Connected to the collector at {collector}");
             deliver(shared, &mut connection)
         });
         complaint.raise(format!("Cannot deliver to the collector at {collector}: {error:#}"));
         thread::sleep(RETRY);
-    }
-}
-
-fn receipt(connection: &mut impl Connection) -> Result<Receipt> {
-    match frame::read(connection, &mut Vec::new())?.0 {
-        Answer::Accepted(receipt) => Ok(receipt),
-        Answer::Refused(reason) => bail!("it refused: {reason}"),
     }
 }
 
@@ -60,11 +52,10 @@ fn deliver(shared: &Shared, connection: &mut impl Connection) -> Result<Infallib
             report.facts = (sent_facts.as_ref() != Some(&state.facts)).then(|| state.facts.clone());
             data
         };
-        frame::write(connection, &report, &data)?;
+        let receipt = exchange(connection, &report, &data)?;
         drop(data);
         sent_facts = report.facts.take().or(sent_facts);
 
-        let receipt = receipt(connection)?;
         shared.lock().outbox.acknowledge(receipt.durable.min(report.position));
         if receipt.drain != drain {
             drain = receipt.drain;

@@ -2,6 +2,8 @@
 
 mod import;
 mod node;
+mod recordings;
+mod replay;
 mod serve;
 
 use std::io::{self, Write};
@@ -65,6 +67,10 @@ enum Command {
     },
     /// Build a store from finished LTTng recordings
     Import(import::Import),
+    /// Print the batches of finished LTTng recordings, one JSON object a line
+    Dump(recordings::Recordings),
+    /// Load a collector with copies of a recording, as if from many nodes
+    Replay(replay::Replay),
     /// Send the trace on standard input to Zipkin or an OTLP receiver
     Export(blkkin_engine::Export),
 }
@@ -103,6 +109,8 @@ fn run(command: Command) -> Result<()> {
             admin.call(&Request::Switch { folder: folder.map(path::absolute).transpose()? })
         }
         Command::Import(import) => import.run(),
+        Command::Dump(recordings) => recordings.dump(),
+        Command::Replay(replay) => replay.run(),
         Command::Export(export) => export.run(),
     }
 }

@@ -81,19 +81,8 @@ impl Sink for Memory {
 }
 
 fn make_credentials(folder: &Path) {
-    const SCRIPT: &str = r#"
-        new() {
-            name=$1; shift
-            openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=$name \
-                -keyout $name.key -out $name.crt "$@"
-        }
-        leaf="-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE -addext"
-        new ca
-        new agent $leaf extendedKeyUsage=clientAuth
-        new collector $leaf extendedKeyUsage=serverAuth -addext subjectAltName=DNS:blkkin-collector
-    "#;
-    fs::create_dir_all(folder).unwrap();
-    let done = Command::new("sh").args(["-ec", SCRIPT]).current_dir(folder).output().unwrap();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../make-credentials.sh");
+    let done = Command::new(script).arg(folder).output().unwrap();
     assert!(done.status.success(), "{done:?}");
 }
 

@@ -5,11 +5,13 @@
   hosts: all
   become: true
   gather_facts: false
-  any_errors_fatal: true
+  # `blkkin doctor` runs only this play, and wants to hear about every host.
+  any_errors_fatal: "{{ 'preflight' not in ansible_run_tags }}"
   roles:
     - role: survey
       tags: always
     - role: preflight
+      tags: preflight
 
 - name: Set up tracing
   hosts: all
@@ -47,6 +49,13 @@
       when: blkkin_ceph | bool and 'osds' in group_names
     - role: ceph_pools
       when: blkkin_ceph | bool and inventory_hostname == groups.monitors[0]
+
+- name: Check that traces can arrive
+  hosts: collector
+  become: true
+  gather_facts: false
+  roles:
+    - role: pipeline_check
 
 - name: Restart patched OSDs whose packages have changed
   hosts: osds

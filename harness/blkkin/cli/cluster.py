@@ -43,6 +43,29 @@ def down() -> None:
     clusters.down()
 
 
+@commands.command()
+def status(inventory: Inventory = None, as_json: Json = False) -> None:
+    """List each node's services, OSD builds and VMs, and Ceph's health."""
+    from blkkin import cluster as clusters
+    from blkkin.cluster import health
+    from blkkin.output import print_table
+
+    print_table(health.status(health.observe(clusters.require_running(inventory))), as_json=as_json)
+
+
+@commands.command()
+def doctor(inventory: Inventory = None, as_json: Json = False) -> None:
+    """Check this machine and the cluster, changing nothing. Each problem comes with its remedy."""
+    from blkkin.cluster.doctor import PROBLEM, examine
+    from blkkin.errors import Failure
+    from blkkin.output import print_table
+
+    findings = examine(inventory)
+    print_table([finding._asdict() for finding in findings], as_json=as_json)
+    if count := sum(finding.result == PROBLEM for finding in findings):
+        raise Failure(f"Found {count} problem{'s' * (count > 1)}.")
+
+
 @commands.command(name="exec")
 def execute(
     node: Annotated[str, typer.Argument(metavar="NODE", help="Such as client or node1.")],

@@ -9,6 +9,7 @@ OFF = "sample off\n"
 DEFAULT_SAMPLE = "10/s"
 
 _MAX_COUNT = 10**9
+_DAY_NS = 86400 * 10**9
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
 
 
@@ -26,8 +27,8 @@ def parse_sample(text: str) -> str:
 def _nanoseconds(text: str) -> int:
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *(\w+)", text.strip())
     unit = _UNITS.get(match[2].lower()) if match else None
-    if not match or not unit or not (time := round(float(match[1]) * unit)):
-        raise BadInput(f"{text!r} is not a time. Give a number above 0 and ns, us, ms or s: 5ms.")
+    if not match or not unit or not 1 <= (time := round(float(match[1]) * unit)) <= _DAY_NS:
+        raise BadInput(f"{text!r} is not a time from 1ns to a day in ns, us, ms or s, such as 5ms.")
     return time
 
 

@@ -16,13 +16,13 @@ from blkkin.build.component import resolve
 from blkkin.paths import CACHE, PROJECT
 
 IMAGES = CACHE / "node-images"
-DISK_GIB = 2.5
+DISK_GIB = 1.5
 
 _SYSTEM = """
     dbus iproute2 openssh-server procps python3 python3-apt sudo systemd systemd-container
     systemd-sysv
 """.split()  # noqa: SIM905
-_TEST_TOOLS = "faketime jq nftables socat strace vde2".split()  # noqa: SIM905
+_TEST_TOOLS = "faketime jq nftables python3-pytest socat strace".split()  # noqa: SIM905
 
 
 def _packages() -> set[str]:
@@ -55,6 +55,6 @@ def prepare(in_use: Collection[Path]) -> Path:
             shutil.rmtree(old)
     packages = sorted(_packages())
     image = IMAGES / hashlib.sha256(" ".join(packages).encode()).hexdigest()[:16]
-    with progress.step("Making the Debian 13 node image", 150):
+    with progress.step("Making the Debian 13 node image", 60):
         debian.bootstrap(image, packages)
     return image

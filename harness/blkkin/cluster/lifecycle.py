@@ -84,7 +84,9 @@ def _up_local(*, build: bool, ceph: bool) -> Cluster:
         whole = _is_ready(site) and all(site.has_processes(node) for node in NODES)
         if not whole:
             _remove(site)
-            nodes.require_resources(site)
+            nodes.require_disk()
+            nodes.require_memory()
+            nodes.require_subnet(site)
         if build:
             builder.build(components(ceph))
         if whole:
@@ -123,14 +125,18 @@ def down() -> None:
         _remove(site)
 
 
+def is_set_up(cluster: Cluster) -> bool:
+    probe = ["sh", "-c", '[ ! -e "$0" ] || echo set up', CONTROL]
+    return bool(cluster.group("collector")[0].run(probe))
+
+
 def running(inventory: Path | None = None) -> Cluster | None:
     """The cluster, if `up` has completed on it."""
     if inventory is None:
         site = Site.selected()
         return LocalCluster(site) if _is_ready(site) else None
     cluster = inventories.describe(inventory)
-    probe = ["sh", "-c", '[ ! -e "$0" ] || echo set up', CONTROL]
-    return cluster if cluster.group("collector")[0].run(probe) else None
+    return cluster if is_set_up(cluster) else None
 
 
 def require_running(inventory: Path | None = None) -> Cluster:

@@ -53,36 +53,34 @@ SetEnv LANG=C.UTF-8
 """
 
 
-def require_memory(gib: float) -> None:
+def require_memory() -> None:
     fields = dict(line.split(":") for line in Path("/proc/meminfo").read_text().splitlines())
     available = int(fields["MemAvailable"].split()[0]) * 1024 / host.GIB
-    if available < gib:
+    if available < MEMORY_GIB:
         raise Failure(
-            f"The local cluster needs {gib:g} GiB of memory, and {available:.1f} GiB is available. "
-            "Stop other programs, or use other machines with -i INVENTORY."
+            f"The local cluster needs {MEMORY_GIB} GiB of memory, and {available:.1f} GiB is "
+            "available. Stop other programs, or use other machines with -i INVENTORY."
         )
 
 
 def require_subnet(site: Site) -> None:
     subnet = site.wanted_subnet()
     for route in json.loads(host.run(["ip", "-4", "-json", "route", "show", "table", "all"])):
-        if route["dst"] != "default" and (other := IPv4Network(route["dst"])).overlaps(subnet):
-            # A VPN replaces the default route with two halves of all addresses.
-            if other.prefixlen > 1:
-                raise Failure(
-                    f"The local cluster's subnet {subnet} is taken: this host routes {other} to "
-                    f"{route.get('dev', 'no interface')}. Set BLKKIN_SUBNET to a free subnet."
-                )
+        other = IPv4Network(route["dst"].replace("default", "0.0.0.0/0"))
+        # A VPN replaces the default route with two halves of all addresses.
+        if other.prefixlen > 1 and other.overlaps(subnet):
+            raise Failure(
+                f"The local cluster's subnet {subnet} is taken: this host routes {other} to "
+                f"{route.get('dev', 'no interface')}. Set BLKKIN_SUBNET to a free subnet."
+            )
     if _interface_owner(site) is not None:
         raise Failure(
             f"The interface {site.interface} exists. Set BLKKIN_CLUSTER to another digit."
         )
 
 
-def require_resources(site: Site) -> None:
+def require_disk() -> None:
     host.require_disk(CACHE, DISK_GIB + (0 if image.cached() else image.DISK_GIB))
-    require_memory(MEMORY_GIB)
-    require_subnet(site)
 
 
 def _interface_owner(site: Site) -> str | None:

@@ -31,9 +31,9 @@ def environment() -> dict[str, str]:
     }
 
 
-def _words(result: Mapping[str, Any]) -> str:
+def error_text(result: Mapping[str, Any]) -> str:
     if failed := [item for item in result.get("results", ()) if item.get("failed")]:
-        return "\n".join(map(_words, failed))
+        return "\n".join(map(error_text, failed))
     # Through a terminal, which scripts get, standard error arrives as standard output.
     errors = re.sub(r"(Shared c|C)onnection to \S+ closed\.", "", result.get("stderr", "")).strip()
     words = errors or result.get("stdout") or result.get("msg") or result.get("censored", "")
@@ -43,7 +43,7 @@ def _words(result: Mapping[str, Any]) -> str:
 def _message(events: list[Event], output: list[str]) -> str:
     hosts: dict[tuple[str, str], list[str]] = {}
     for event in events:
-        hosts.setdefault((event["task"], _words(event["res"])), []).append(event["host"])
+        hosts.setdefault((event["task"], error_text(event["res"])), []).append(event["host"])
     failures = [
         f'On {", ".join(sorted(names))}, the step "{task}" failed:\n{words}'
         for (task, words), names in hosts.items()

@@ -1,5 +1,9 @@
 ---
 preflight_system: debian 13
+preflight_architecture: "{{ lookup('ansible.builtin.pipe', 'dpkg --print-architecture') }}"
+preflight_ceph_version: >-
+  {{ lookup('ansible.builtin.file', role_path ~ '/../../../patches/rados/upstream.toml')
+     | regex_search('[0-9]+[.][0-9]+[.][0-9]+') }}
 
 # The start of the name of the unit that may listen on each port.
 preflight_ports: >-

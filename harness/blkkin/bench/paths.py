@@ -5,7 +5,9 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
+from blkkin.bench.archipelago import Instance
 from blkkin.bench.export import nbd_export, rbd_node
 from blkkin.bench.workloads import VOLUME_BYTES
 from blkkin.cluster import Cluster
@@ -66,8 +68,25 @@ def _fio_on_librbd(cluster: Cluster, stock: bool) -> Iterator[Target]:
         yield Target(image, {"ioengine": "rbd", "pool": pool, "rbdname": name})
 
 
+@contextmanager
+def _qemu_on_archipelago(path: str, cluster: Cluster, stock: bool) -> Iterator[Target]:
+    with Instance(cluster, path, traced=not stock).running() as daemons:
+        daemons.remove_unused(_IMAGE_PREFIX)
+        with (
+            daemons.volume(_IMAGE_PREFIX, f"--size={VOLUME_BYTES}B") as volume,
+            nbd_export(cluster, daemons.node(volume), program=daemons.storage_daemon) as options,
+        ):
+            yield Target(f"{daemons.name}/{volume}", options)
+
+
 PATHS = {
-    path.name: path for path in (IoPath("rbd", _qemu_on_librbd), IoPath("librbd", _fio_on_librbd))
+    path.name: path
+    for path in (
+        IoPath("rbd", _qemu_on_librbd),
+        IoPath("archipelago", partial(_qemu_on_archipelago, "archipelago")),
+        IoPath("archipelago-file", partial(_qemu_on_archipelago, "archipelago-file"), False),
+        IoPath("librbd", _fio_on_librbd),
+    )
 }
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from blkkin import host, progress
@@ -83,14 +82,12 @@ def _measure(cluster: Cluster, folder: RunFolder, trial: Trial, target: paths.Ta
 
 def _filled(cluster: Cluster, stack: ExitStack, path: str, stock: bool) -> paths.Target:
     target = stack.enter_context(paths.named(path).serve(cluster, stock))
-    fill = {"rw": "write", "bs": "1m", "iodepth": 4, "size": workloads.VOLUME_BYTES}
-    fio.run(cluster, {**target.fio_options, **fill}, stock=stock)
+    fio.run(cluster, {**target.fio_options, **workloads.FILL}, stock=stock)
     return target
 
 
 def _warm_up(cluster: Cluster, targets: dict[bool, paths.Target], workload: str) -> None:
-    timed = replace(workloads.named(workload), total_bytes=None)
-    options = timed.options(number=0, rounds=1, seconds=_WARM_UP_SECONDS)
+    options = workloads.named(workload).timed(number=0, seconds=_WARM_UP_SECONDS)
     for stock, target in targets.items():
         fio.run(cluster, {**target.fio_options, **options}, stock=stock)
 

@@ -1,11 +1,12 @@
 """The built-in workloads, as fio options."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from blkkin.errors import BadInput
 
 KIB = 2**10
 VOLUME_BYTES = 256 * 2**20
+FILL = {"rw": "write", "bs": "1m", "iodepth": 4, "size": VOLUME_BYTES}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Workload:
         blocks = self.total_bytes // self.block_bytes
         share = blocks * number // rounds - blocks * (number - 1) // rounds
         return {**common, "io_size": share * self.block_bytes}
+
+    def timed(self, *, number: int, seconds: float) -> dict[str, object]:
+        """Like `options`, for a round that lasts `seconds` even if the workload has a size."""
+        return replace(self, total_bytes=None).options(number=number, rounds=1, seconds=seconds)
 
 
 BUILT_IN = {

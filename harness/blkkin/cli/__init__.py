@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from blkkin.cli import analysis, bench, build, cluster, develop, offline
+from blkkin.cli import analysis, archipelago, bench, build, cluster, develop, offline
 from blkkin.errors import Failure
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (bench, build, cluster, analysis, offline, develop):
+for group in (bench, build, cluster, analysis, offline, archipelago, develop):
     app.add_typer(group.commands)
 
 

@@ -85,6 +85,8 @@ foreach name, sources : programs
   )
 endforeach
 
+shared_module('crash-shim', 'tests/crash_shim.c', override_options: ['b_sanitize=none'])
+
 if get_option('fuzzer')
   executable(
     'fuzz-map',

@@ -101,13 +101,17 @@ bool manage_open(struct volume *volume, const struct call *call, struct reply *r
 bool manage_close(struct volume *volume, const struct call *call, struct reply *reply)
 {
 	bool was_open = volume->entries;
+	struct header header;
 
 	volume_drop(volume);
 	if (store_unlock(volume->name, reply))
 		return true;
 	if (reply->error != ENOLCK && reply->error != EBUSY)
 		return false;
-	return was_open || fail(reply, ENOLCK, "%s is not open on this host", volume->name);
+	return was_open ||
+	       (store_read_live_header(volume->name, &header, reply) &&
+		(header.flags & HEADER_READ_ONLY)) ||
+	       fail(reply, ENOLCK, "%s is not open on this host", volume->name);
 }
 
 static struct entry *entries_of_clone(const char *parent, struct header *header,

@@ -1,0 +1,79 @@
+//! Which traces go to the back ends, which cannot hold them all.
+
+use std::collections::HashSet;
+
+use blkkin_assembly::{State, Tree, catalogue};
+
+use crate::trace::Trace;
+
+/// How many failed requests, and how many stuck ones, each period may send.
+const NOTABLE: usize = 3;
+/// How many stuck requests are remembered as sent.
+const REMEMBERED: usize = 10_000;
+
+/// The choice of one period: the slowest request, the first failed and stuck ones, and a sample.
+pub struct Selection {
+    slowest: Option<(i64, Trace)>,
+    failed: Vec<Trace>,
+    stuck: Vec<Trace>,
+    sample: Vec<Trace>,
+    sample_size: usize,
+    seen: usize,
+    sent_stuck: HashSet<u64>,
+}
+
+impl Selection {
+    pub fn new(sample_size: usize) -> Self {
+        let (slowest, failed, stuck, sample, seen, sent_stuck) = Default::default();
+        Self { slowest, failed, stuck, sample, sample_size, seen, sent_stuck }
+    }
+
+    pub fn offer(&mut self, tree: &Tree, now_ns: i64) {
+        let Some(root) = tree.root().filter(|_| !tree.is_background()) else { return };
+        let trace = || Trace::new(tree, now_ns);
+        let Some(duration) = root.duration() else {
+            if tree.state == State::InFlight
+                && tree.root_has(catalogue::STUCK)
+                && self.stuck.len() < NOTABLE
+                && self.sent_stuck.insert(tree.id)
+            {
+                self.stuck.push(trace());
+            }
+            return;
+        };
+        if self.sent_stuck.remove(&tree.id) {
+            self.stuck.push(trace());
+        } else if self.failed.len() < NOTABLE && tree.error() != Some(0) {
+            self.failed.push(trace());
+        } else if self.slowest.as_ref().is_none_or(|slowest| duration > slowest.0) {
+            if let Some((_, overtaken)) = self.slowest.replace((duration, trace())) {
+                self.draw(|| overtaken);
+            }
+        } else {
+            self.draw(trace);
+        }
+    }
+
+    /// Reservoir sampling.
+    fn draw(&mut self, trace: impl FnOnce() -> Trace) {
+        self.seen += 1;
+        if self.sample.len() < self.sample_size {
+            self.sample.push(trace());
+        } else if let Some(replaced) = self.sample.get_mut(fastrand::usize(..self.seen)) {
+            *replaced = trace();
+        }
+    }
+
+    /// Ends the period.
+    pub fn take(&mut self) -> Vec<Trace> {
+        self.seen = 0;
+        if self.sent_stuck.len() > REMEMBERED {
+            self.sent_stuck.clear();
+        }
+        let mut traces: Vec<_> = self.slowest.take().map(|slowest| slowest.1).into_iter().collect();
+        for more in [&mut self.failed, &mut self.stuck, &mut self.sample] {
+            traces.append(more);
+        }
+        traces
+    }
+}

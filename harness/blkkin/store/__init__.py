@@ -2,4 +2,4 @@
 
 from blkkin.store.reader import Store, find_store, literal, open_store
 
-__all__ = ["Store", "find_store", "literal", "literal", "open_store"]
+__all__ = ["Store", "find_store", "literal", "open_store"]

@@ -50,6 +50,9 @@
     - role: ceph_pools
       when: blkkin_ceph | bool and inventory_hostname == groups.monitors[0]
 
+- name: Set up Archipelago
+  ansible.builtin.import_playbook: archipelago.yml
+
 - name: Check that traces can arrive
   hosts: collector
   become: true

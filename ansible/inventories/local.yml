@@ -5,6 +5,8 @@ all:
     packages_all: true
     # The store's files belong to this number on the host too. Debian never gives it out.
     account_uid: 65100
+    blkkin_archipelago: true
+    archipelago_directory: /dev/shm/archipelago-objects
     osd_switch_rolling: false
     ceph_manager_hosts: [node1]
     ceph_pools_wait_seconds: 240

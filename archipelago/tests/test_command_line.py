@@ -55,7 +55,8 @@ def test_the_configuration_as_people_save_it(host):
     documented = (
         "[ARCHIPELAGO]\nBLKTAP_ENABLED=True\nUMASK=0o007\n"
         "[XSEG]\nSEGMENT_PORTS=2048\nSEGMENT_DYNPORTS=1024\nVTOOL_START=1003\nVTOOL_END=1022\n"
-        "[PEERS]\nORDER=blockerb blockerm mapperd vlmcd\n[blockerb]\nnr_threads=64\nthreshold=1000\n"
+        "[PEERS]\nORDER=blockerb blockerm mapperd vlmcd\n"
+        "[blockerb]\nnr_threads=64\nthreshold=1000\n"
     )
     for text in (
         "\ufeff" + clean.replace("\n", "\r\n"),

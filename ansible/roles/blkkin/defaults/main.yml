@@ -4,6 +4,9 @@
 # False leaves Ceph alone: for a cluster that exists already, or for none at all.
 blkkin_ceph: true
 
+# True runs Archipelago's daemons on the hosts in the group clients.
+blkkin_archipelago: false
+
 # A subnet such as 10.0.0.0/24. Each host's services listen on its address in it.
 # Without one they use the address at which Ansible reaches the host.
 blkkin_network: ""

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import secrets
+import signal
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager
@@ -15,7 +16,7 @@ from blkkin.errors import Failure
 LIBVIRT_SANDBOX = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
 MEMORY = "384M"
 
-_KVM_PROBE_SECONDS = 20
+_KVM_PROBE_SECONDS = 6
 _STATUS = re.compile(r"\nguest: status (\d+)\n")
 
 
@@ -69,9 +70,9 @@ class Monitor:
 
 
 class Guest:
-    def __init__(self, process):
+    def __init__(self, process, qmp):
         self.process = process
-        self.qmp = None
+        self.qmp = qmp
         self._seen = 0
 
     def start(self, script):
@@ -117,18 +118,40 @@ def accelerator(cluster):
 @contextmanager
 def connect(cluster, socket):
     """The monitor on a Unix socket of the client node."""
-    address = f"UNIX-CONNECT:{socket},retry=600,interval=0.1"
+    address = f"UNIX-CONNECT:{socket},retry=300,interval=0.1"
     with cluster.spawn(cluster.client, ["socat", "-", address]) as socat:
         yield Monitor(socat)
 
 
 @contextmanager
-def boot(cluster, options, *, stock=False):
-    """Yields a `Guest` that is ready for scripts. `options` are QEMU's, and add the disks."""
+def _start(cluster, options, stock):
     socket = f"/run/guest-{secrets.token_hex(4)}.qmp"
     command = [*_qemu(accelerator(cluster)), "-qmp", f"unix:{socket},server=on,wait=off", *options]
-    with ExitStack() as stack:
-        guest = Guest(stack.enter_context(cluster.spawn(cluster.client, command, stock=stock)))
+    with cluster.spawn(cluster.client, command, stock=stock) as process, ExitStack() as stack:
+        try:
+            qmp = stack.enter_context(connect(cluster, socket))
+        except Failure as failure:
+            raise Failure(f"QEMU did not start:\n{process.errors()}") from failure
+        yield Guest(process, qmp)
+        process.send_signal(signal.SIGTERM)
+        process.wait()
+
+
+@contextmanager
+def boot(cluster, options, *, stock=False):
+    """Yields a `Guest` that is ready for scripts. `options` are QEMU's, and add the disks."""
+    with _start(cluster, options, stock) as guest:
         guest.finish()
-        guest.qmp = stack.enter_context(connect(cluster, socket))
         yield guest
+
+
+@contextmanager
+def migrate(cluster, guest, options, *, stock=False):
+    """Moves a running guest into a new QEMU, and yields it there."""
+    address = f"unix:/run/guest-{secrets.token_hex(4)}.migration"
+    with _start(cluster, [*options, "-incoming", "defer"], stock) as moved:
+        moved.qmp("migrate-incoming", uri=address)
+        guest.qmp("migrate-set-parameters", max_bandwidth=1 << 32, downtime_limit=2000)
+        guest.qmp("migrate", uri=address)
+        moved.qmp.await_event("RESUME")
+        yield moved

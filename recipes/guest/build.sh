@@ -3,7 +3,7 @@ set -euo pipefail
 build_dir=$2 destination=$3
 recipe=$(dirname "$0")
 modules=(virtio_pci virtio_blk virtio_scsi sd_mod ata_piix nvme crc32c_generic ext4)
-programs=(/usr/bin/fio /usr/sbin/{blkdiscard,e2fsck,mke2fs})
+programs=(/usr/bin/{busybox,fio} /usr/sbin/{blkdiscard,e2fsck,mke2fs})
 
 prefix=$destination/opt/blkkin/guest
 mkdir -p "$prefix"
@@ -28,7 +28,7 @@ zstd --decompress --stdout payload >"$prefix/vmlinux"
 
 mkdir -p tree/{bin,dev,mnt,modules,proc,sys,tmp,usr/bin}
 install "$recipe/init" tree/
-install "$recipe/disk" /usr/bin/busybox "${programs[@]}" tree/usr/bin/
+install "$recipe/disk" "${programs[@]}" tree/usr/bin/
 for applet in $(busybox --list); do
     [ -e "tree/usr/bin/$applet" ] || ln -s /usr/bin/busybox "tree/bin/$applet"
 done

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from blkkin.cli.options import Json
+from blkkin.cli.options import Inventory, Json
 
 commands = typer.Typer()
 
@@ -35,3 +35,38 @@ def import_(
     summary = json.loads(collector.run(["import", *options, "--", *folders]))
     row = {"store": summary["store_dir"], "batches": summary["batches"], **summary["lost"]}
     print_table([row], as_json=as_json)
+
+
+@commands.command()
+def replay(
+    folders: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[CTF_DIR]...",
+            help="Without any, 10 s of 4 KiB requests are recorded on the running cluster.",
+            exists=True,
+            file_okay=False,
+        ),
+    ] = None,
+    nodes: Annotated[int, typer.Option(min=1, max=1000, help="How many nodes to play.")] = 100,
+    minutes: Annotated[float, typer.Option(min=0, max=10_000, help="For how long.")] = 1,
+    iops: Annotated[int, typer.Option(min=1, help="The rate of the recorded requests.")] = 800,
+    inventory: Inventory = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a scratch collector on this machine while a recording is played to it.
+
+    Example: sudo blkkin replay --nodes 100 --minutes 20
+    """
+    import tempfile
+
+    from blkkin import cluster
+    from blkkin.output import print_table
+    from blkkin.replay import measure, record
+
+    with tempfile.TemporaryDirectory(prefix="blkkin-") as scratch:
+        if not folders:
+            record(cluster.require_running(inventory), Path(scratch), iops)
+        figures = measure(folders or [Path(scratch)], nodes, minutes * 60)
+    rows = [{"figure": name, "value": value} for name, value in figures.items()]
+    print_table([figures] if as_json else rows, as_json=as_json)

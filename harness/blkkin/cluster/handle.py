@@ -16,6 +16,7 @@ from blkkin.errors import BadInput, Failure
 PATCHED = ["/usr/local/bin/blkkin-patched"]
 CONTROL = "/usr/local/sbin/blkkin-control"
 CONTROL_FILE = "/etc/blkkin/control"
+RECORDING_MARK = "/var/lib/blkkin/agent/recording"
 COLLECTOR = "/opt/blkkin/bin/blkkin-collector"
 
 CPU_FILES = ("cpu.stat", "system.slice/*.service/cpu.stat", "system.slice/*/*.service/cpu.stat")
@@ -180,26 +181,35 @@ class Cluster:
     def tracing_status(self) -> list[dict[str, Any]]:
         """One row for each node."""
 
-        def sampling(node: Node) -> str | None:
+        def ask(node: Node) -> tuple[bool | None, str | None]:
+            # What the collector knows of this is a moment old.
+            script = f"[ -e {RECORDING_MARK} ]; echo $?; cat {CONTROL_FILE}"
             try:
-                return "; ".join(node.run(["cat", CONTROL_FILE], timeout=10).splitlines())
+                status, *settings = node.run(["sh", "-c", script], timeout=10).splitlines()
             except Failure:
-                return None
+                return None, None
+            return status == "0", "; ".join(settings)
 
         status = self.collector("status")
         agents = {agent["name"]: agent for agent in status["agents"]}
+        clocks = {clock["host"]: clock for clock in status["store"]["clocks"]}
         rows = []
-        for name, settings in on_each(self._nodes.values(), sampling).items():
-            agent = agents.get(name, {})
+        for name, (recording, settings) in on_each(self._nodes.values(), ask).items():
+            agent, clock = agents.get(name, {}), clocks.get(name, {})
+            losses = (loss for loss in status["store"]["losses"] if loss["host"] == name)
             rows.append(
                 {
                     "node": name,
                     "connected": agent.get("connected", False),
-                    "recording": agent.get("recording"),
+                    "recording": recording,
                     "settings": settings,
                     "batches": agent.get("batches"),
                     "spool_bytes": agent.get("spool_bytes"),
                     "lost": sum(agent["lost"].values()) if "lost" in agent else None,
+                    "batches_missing": sum(loss["batches"] for loss in losses),
+                    "clock_offset_ns": clock.get("offset_ns"),
+                    "clock_uncertainty_ns": clock.get("uncertainty_ns"),
+                    "clock_drift_ppb": clock.get("drift_ppb"),
                 }
             )
         return rows

@@ -1,3 +1,13 @@
 ---
-# Further arguments of `blkkin-collector serve`, such as caps and back ends.
+# The store drops its oldest traces beyond these.
+collector_store_size: 10GiB
+collector_store_age: 30d
+
+# An OTLP/HTTP receiver that gets the same traces as Zipkin.
+collector_otlp_url: ""
+
+# Where Prometheus can scrape it, on the host's cluster address.
+collector_prometheus_port: 7391
+
+# Further arguments of `blkkin-collector serve`.
 collector_options: []

@@ -9,8 +9,9 @@ install -d -m 750 -g blkkin /etc/blkkin/tls
 cd /etc/blkkin/tls
 [ -L ca.crt ] || ln -s ../ca.crt .
 if [ ! -s "$name.key" ]; then
-    (umask 027 && openssl ecparam -name prime256v1 -genkey -noout | openssl pkey -out new.key)
+    openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:prime256v1 -out new.key
     chgrp blkkin new.key
+    chmod 640 new.key
     rm -f "$name.crt"
     mv new.key "$name.key"
 fi

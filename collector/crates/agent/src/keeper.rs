@@ -30,7 +30,6 @@ pub fn run(shared: &Shared, session: &Session) {
         let recording = session.is_wanted();
         let (services, beating, stall) = {
             let mut state = shared.lock();
-            state.recording = recording;
             let seen =
                 (state.pulse.services(), state.pulse.is_beating(), state.pulse.check(liveness));
             if !recording {

@@ -52,10 +52,10 @@ pub fn run(config: Config, connector: Connector) -> Result<Infallible> {
     let shared = Arc::new(Shared::new(Outbox::open(&config.state, config.caps)?));
     let session = Session::new(config.state);
 
-    let (for_sender, for_keeper) = (shared.clone(), shared.clone());
+    let (for_sender, for_keeper, kept) = (shared.clone(), shared.clone(), session.clone());
     thread::spawn(move || sender::run(&for_sender, &connector, &config.collector, &config.name));
-    thread::spawn(move || keeper::run(&for_keeper, &session));
-    reader::run(&shared, &traces)
+    thread::spawn(move || keeper::run(&for_keeper, &kept));
+    reader::run(&shared, &traces, &session)
 }
 
 pub fn host_name() -> String {

@@ -7,6 +7,7 @@ use blkkin_batch::{Batch, MAX_ENCODED};
 use blkkin_ctf::{Follower, Position};
 use blkkin_link::frame::MAX_DATA;
 
+use crate::session::Session;
 use crate::shared::Shared;
 use crate::{POLL, retire};
 
@@ -26,7 +27,7 @@ struct Reader<'a> {
     moved: bool,
 }
 
-pub fn run(shared: &Shared, traces: &Path) -> ! {
+pub fn run(shared: &Shared, traces: &Path, session: &Session) -> ! {
     let position = shared.lock().outbox.saved_position().clone();
     let follower = Follower::live(traces.to_owned(), position, METADATA_PATIENCE);
     let mut reader = Reader { shared, follower, chunk: Vec::new(), batches: 0, moved: false };
@@ -46,7 +47,9 @@ pub fn run(shared: &Shared, traces: &Path) -> ! {
             reader.follower.refresh();
         }
         let read_all = reader.read(&mut packet);
+        let recording = session.is_wanted();
         shared.announce(|state| {
+            state.recording = recording;
             state.polls += 1;
             if read_all && draining {
                 state.drain_read = (wanted, state.outbox.end());

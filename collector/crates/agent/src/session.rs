@@ -22,6 +22,7 @@ const SETUP: [&str; 3] = [
 ];
 
 /// Its state folder holds a file `recording` while it should record.
+#[derive(Clone)]
 pub struct Session {
     state: PathBuf,
 }

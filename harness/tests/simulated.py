@@ -128,3 +128,12 @@ def background(stage, host, service, seconds):
         Trace(Span(stage, 0, 5 * MS, host=host, service=service), EPOCH_NS + tenth * SECOND // 10)
         for tenth in range(10 * seconds[0], 10 * seconds[1])
     ]
+
+
+def hostile_writes():
+    """A slow replica, with hostile text wherever a user can choose a name."""
+    traces = writes(slow("osd.apply", "osd.1", 5 * MS, since=6), vm=HOSTILE, volume=HOSTILE)
+    for trace in traces:
+        trace.root.children[0].object = trace.root.host = HOSTILE
+        trace.root.annotations = {"address": HOSTILE}
+    return traces

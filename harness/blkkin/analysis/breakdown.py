@@ -149,6 +149,10 @@ def table(result: Breakdown, columns: Sequence[str], limit: int | None = None) -
     if limit and len(rows) > limit:
         rest = sum(row["share"] for row in rows[limit:])
         title += f" (the other {len(rows) - limit} take {units.percent(rest)})"
+    longest = {
+        tuple(row[column] for column in columns): row["stage"]
+        for row in reversed(result.by(*dict.fromkeys((*columns, "stage"))))
+    }
     return Table(
         title,
         [
@@ -162,7 +166,7 @@ def table(result: Breakdown, columns: Sequence[str], limit: int | None = None) -
             | (
                 {"µs a visit": units.cell_us(row["mean_ns"] / row["visits"])}
                 if "stage" in columns
-                else {}
+                else {"mostly in": longest[tuple(row[column] for column in columns)]}
             )
             for row in rows[:limit]
         ],

@@ -182,17 +182,20 @@ def _sparkline(values: list[float]) -> str:
     return "".join(_SPARKS[round(8 * value / (max(peaks) or 1))] for value in peaks)
 
 
-def _figures(row: Row) -> Table:
+def _figures(row: Row, sparklines: bool) -> Table:
     def shown(key: str, text: Any) -> str:
         return "-" if row[key] is None else text(row[key]) + "?" * (key in row["unreliable"])
 
     def took(label: str) -> str:
         return shown(f"latency_{label}_us", lambda us: units.duration(us * units.MICROSECOND))
 
-    iops, rates = ([step[key] for step in row["over_time"]] for key in ("iops", "mb_per_s"))
+    iops, rates = (
+        _sparkline([step[key] for step in row["over_time"]]) * sparklines
+        for key in ("iops", "mb_per_s")
+    )
     figures = {
-        "requests/s": f"{row['iops']:,.0f}, peak {row['peak_iops']:,.0f}  {_sparkline(iops)}",
-        "MB/s": f"{row['mb_per_s']:,.2f}, peak {row['peak_mb_per_s']:,.2f}  {_sparkline(rates)}",
+        "requests/s": f"{row['iops']:,.0f}, peak {row['peak_iops']:,.0f}  {iops}",
+        "MB/s": f"{row['mb_per_s']:,.2f}, peak {row['peak_mb_per_s']:,.2f}  {rates}",
         "mix": f"{row['read_share']:.0%} reads, {row['write_share']:.0%} writes",
         "size": f"median {shown('size_p50', units.size)}, p99 {shown('size_p99', units.size)}",
         "latency": f"median {took('p50')}, p99 {took('p99')}, p99.9 {took('p999')}",
@@ -215,8 +218,8 @@ def _figures(row: Row) -> Table:
     return Table(title, [{"figure": name, "value": text} for name, text in figures.items()])
 
 
-def blocks(volumes: list[Row]) -> list[Block]:
-    shown: list[Block] = [_figures(row) for row in volumes[:_DETAILED]]
+def blocks(volumes: list[Row], *, sparklines: bool = True) -> list[Block]:
+    shown: list[Block] = [_figures(row, sparklines) for row in volumes[:_DETAILED]]
     if any(row["unreliable"] for row in volumes[:_DETAILED]):
         shown.append(
             "? marks a figure that sampling or a short recording makes unreliable. "

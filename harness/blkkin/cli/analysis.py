@@ -13,6 +13,7 @@ from blkkin.cli.options import Inventory, Json
 from blkkin.cli.selecting import Directory, Source, with_filters
 from blkkin.errors import BadInput, GateFailed
 from blkkin.output import print_table, printable
+from blkkin.paths import PROJECT
 from blkkin.progress import note
 
 commands = typer.Typer()
@@ -100,6 +101,12 @@ def slowest(
 def show(
     arguments: Annotated[list[str], typer.Argument(metavar="[DIR] TRACE")],
     critical: Annotated[bool, typer.Option("--critical", help="Only the critical path.")] = False,
+    zipkin: Annotated[
+        bool, typer.Option("--zipkin", help="Send it to Zipkin and print its address there.")
+    ] = False,
+    zipkin_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="That Zipkin. Default: the cluster's.")
+    ] = None,
     perfetto: Annotated[
         bool, typer.Option("--perfetto", help="Write a file for Perfetto and print its name.")
     ] = False,
@@ -119,13 +126,18 @@ def show(
     source = Source({}, inventory)
     with source.select(directory) as selection:
         fall = waterfall.waterfall(selection.store, trace_id)
+        if zipkin or zipkin_url:
+            from blkkin.store.backends import send_to_zipkin
+
+            url = zipkin_url or source.cluster("Name a Zipkin with --zipkin-url").zipkin_url
+            print(send_to_zipkin(selection.store, trace_id, url))
     if perfetto:
         out = out or Path(f"{fall.trace['trace_id']}.perfetto.json")
         out.write_text(json.dumps(trace_events(fall)))
         print(out)
     elif as_json:
         print_table(waterfall.json_rows(fall), as_json=True)
-    else:
+    elif not (zipkin or zipkin_url):
         print(*waterfall.lines(fall, _width(), critical_only=critical), sep="\n")
 
 
@@ -196,7 +208,7 @@ def diff(
     """Compare two runs, or two ranges of time, stage by stage. Exits with 3 if one got slower."""
     from blkkin.analysis import diff, view
 
-    folders: list[Path | None] = [*(directories or [None])]
+    folders: list[Path | None] = [*directories] if directories else [None]
     if len(folders) > 2 or (len(folders) == 1 and not (before and after)):
         raise BadInput("name two folders, or give --before and --after to compare within one.")
     sides = []
@@ -260,6 +272,21 @@ def sql(
         note("No rows.")
     elif len(rows) > _TABLE_ROWS:
         note(f"These are the first {_TABLE_ROWS:,} rows. --csv and --json print all.")
+
+
+@commands.command()
+def querybench(
+    spans: Annotated[int, typer.Option(min=1, help="The size of the large store.")] = 100_000_000,
+    like: Annotated[
+        Path, typer.Option(metavar="DIR", help="The small store, of which it holds copies.")
+    ] = PROJECT / "results/slow-replica",
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the trials here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Time the analysis commands on a small store and on a large one."""
+    from blkkin.bench import queries
+
+    print_table(queries.run(like, spans, out), as_json=as_json)
 
 
 @commands.command()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -22,6 +23,9 @@ Directory = Annotated[
     Path | None,
     typer.Argument(metavar="[DIR]", help="A run folder or a store. Default: the cluster's store."),
 ]
+
+# Beyond this, DuckDB works on disk.
+_MEMORY = "1400MiB"
 
 # Name: whether it may be repeated, what it takes, and its help.
 _FILTERS = {
@@ -60,12 +64,17 @@ class Source:
         import duckdb
 
         from blkkin.analysis.filters import Filters, select
-        from blkkin.store import open_store
+        from blkkin.store import literal, open_store
 
+        filters: dict[str, Any] = self.filters | replaced
         now_ns = None if directory else time.time_ns()
-        with open_store(self.folder(directory)) as store:
+        with (
+            TemporaryDirectory(prefix="blkkin-") as spill,
+            open_store(self.folder(directory)) as store,
+        ):
+            store.execute(f"SET memory_limit = '{_MEMORY}'; SET temp_directory = {literal(spill)}")
             try:
-                yield select(store, Filters(**self.filters | replaced), now_ns=now_ns)
+                yield select(store, Filters(**filters), now_ns=now_ns)
             except (duckdb.IOException, duckdb.InvalidInputException) as error:
                 raise Failure(f"the store {store.folder} is damaged: {error}") from error
 

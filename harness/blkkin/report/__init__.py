@@ -29,7 +29,8 @@ def write_report(
     if summary is None or _has_store(directory):
         with open_store(directory) as store:
             cases = content.cases(store, filters or Filters(), required=summary is None)
-    html = page.render(directory.resolve().name, summary and content.overhead(summary), cases)
+    overhead = content.overhead(summary) if summary else None
+    html = page.render(directory.resolve().name, overhead, cases)
     out = out or directory / "report.html"
     try:
         out.write_text(html, encoding="utf-8", errors="replace")

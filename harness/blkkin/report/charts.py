@@ -20,8 +20,13 @@ KIND_COLOURS = {
 }
 _ACCENT = "#d6453d"
 _MOST_LINES = 5
-_TEXT = {"labelColor": "currentColor", "titleColor": "currentColor", "titleFontWeight": "normal"}
-_TEXT |= {"labelFontSize": 12, "titleFontSize": 12}  # type: ignore[dict-item]
+_TEXT = {
+    "labelColor": "currentColor",
+    "labelFontSize": 12,
+    "titleColor": "currentColor",
+    "titleFontSize": 12,
+    "titleFontWeight": "normal",
+}
 _RULES = {"gridColor": "#88888830", "domainColor": "#88888880", "tickColor": "#88888880"}
 
 
@@ -53,7 +58,9 @@ def overhead(points: list[Row]) -> Chart:
     title = "Throughput lost against off (%)"
     zero = alt.Chart(_data([{}])).mark_rule(color="#888888").encode(x=alt.datum(0))
     intervals = base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", title=title), alt.X2("high:Q"))
-    estimates = base.mark_circle(size=90, opacity=1).encode(alt.X("overhead:Q", title=title))
+    estimates = base.mark_circle(size=90, opacity=1).encode(
+        alt.X("overhead:Q", title=title).scale(padding=12).axis(tickCount=6)
+    )
     return _finish(zero + intervals + estimates, 38 * len(rows))
 
 
@@ -84,13 +91,19 @@ def layers(spent: Breakdown) -> Chart:
 def heat_map(cells: list[Row], marks: list[Row], start: str) -> Chart:
     """A mark has the `trace` whose waterfall a click opens."""
     time, latency = f"Seconds after {start}", "Latency (ms)"
+    low = min((cell["low"] for cell in cells), default=1)
+    high = max((cell["high"] for cell in cells), default=1)
+    digits = (1, 2, 5) if high > 10 * low else range(1, 10)
+    ticks = [digit * 10.0**power for power in range(-6, 7) for digit in digits]
     heat = (
         alt.Chart(_data(cells))
         .mark_rect()
         .encode(
             alt.X("from:Q", title=time).scale(nice=False).axis(grid=False, tickCount=8),
             alt.X2("to:Q"),
-            alt.Y("low:Q", title=latency).scale(type="log", nice=False, padding=10),
+            alt.Y("low:Q", title=latency)
+            .scale(type="log", nice=False, padding=12)
+            .axis(values=ticks, format=",~r"),
             alt.Y2("high:Q"),
             alt.Color("requests:Q", title="Requests")
             .scale(type="log", range=["#3b82c438", "#3b82c4ff"], interpolate="rgb")

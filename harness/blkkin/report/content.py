@@ -145,7 +145,7 @@ def _case(title: str, selection: Selection, *, benchmark: bool) -> Case:
         charts.heat_map(heat, marks, units.moment(first)),
         charts.layers(spent),
         breakdown.blocks(spent),
-        profile.blocks(volumes),
+        profile.blocks(volumes, sparklines=False),
         charts.rates(volumes, first),
         examples,
     )

@@ -12,7 +12,7 @@ import pytest
 from blkkin.catalogue import stages
 from blkkin.errors import BadInput, Failure
 from blkkin.paths import PROJECT
-from simulated import HOSTILE, MS, output, rows, slow, writes
+from simulated import HOSTILE, hostile_writes, output, rows
 from stores import write_store
 
 ON_REQUESTS = ["why", "breakdown", "slowest", "profile", "report"]
@@ -20,11 +20,7 @@ ON_REQUESTS = ["why", "breakdown", "slowest", "profile", "report"]
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    traces = writes(slow("osd.apply", "osd.1", 5 * MS, since=6), vm=HOSTILE, volume=HOSTILE)
-    for trace in traces:
-        trace.root.children[0].object = trace.root.host = HOSTILE
-        trace.root.annotations = {"address": HOSTILE}
-    return write_store(tmp_path_factory.mktemp("hostile"), traces)
+    return write_store(tmp_path_factory.mktemp("hostile"), hostile_writes())
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from blkkin.output import printable
 from blkkin.report import write_report
-from simulated import HOSTILE, MS, SECOND, output, slow, writes
+from simulated import HOSTILE, SECOND, hostile_writes, output, writes
 from stores import EPOCH_NS, Span, Trace, write_store
 
 PATIENCE_MS = 120_000
@@ -42,11 +42,7 @@ def opened(browser, report, width=1200, scheme="light"):
 
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
-    traces = writes(slow("osd.apply", "osd.1", 5 * MS, since=6), vm=HOSTILE, volume=HOSTILE)
-    for trace in traces:
-        trace.root.children[0].object = trace.root.host = HOSTILE
-        trace.root.annotations = {"address": HOSTILE}
-    store = write_store(tmp_path_factory.mktemp("recording"), traces)
+    store = write_store(tmp_path_factory.mktemp("recording"), hostile_writes())
     assert output("report", store) == f"{store / 'report.html'}\n"
     return store / "report.html"
 

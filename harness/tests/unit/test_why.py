@@ -156,9 +156,14 @@ def test_stuck_requests_name_the_silent_peer(why, tmp_path):
 def test_the_facts_that_set_a_slow_host_apart_are_added(why):
     known = {"node1": "write back", "node2": "write through", "node3": "write back"}
     facts = [{"host": host, "key": "write_cache", "value": value} for host, value in known.items()]
+    facts += [
+        {"host": f"node{osd % 3 + 1}", "key": f"process.osd.{osd}.max_open_files", "value": limit}
+        for osd, limit in enumerate(["65536", "1024", "65536", "65536", "65536"])
+    ]
     (finding,) = why(writes(slow("bluestore.kv_sync", "osd.1", 5 * MS)), host_facts=facts)
     assert finding["host_facts"] == [
-        "node2 has write_cache write through, where its peers have write back"
+        "node2 has process.osd.max_open_files 1024, where its peers have 65536",
+        "node2 has write_cache write through, where its peers have write back",
     ]
 
 

@@ -27,11 +27,12 @@ def _background(store: Store, finding: Finding, changed: bool) -> Cause | None:
             SELECT DISTINCT unnest(generate_series(first_ns // {_MOMENT_NS},
                                                    (last_ns - 1) // {_MOMENT_NS})) AS moment
             FROM phase WHERE phase = 'calm'),
+        home AS (SELECT service AS peer, min(host) AS peer_host FROM piece GROUP BY service),
         turn AS (
-            SELECT stage, kind, host, service, start_ns // {_MOMENT_NS} AS first,
+            SELECT stage, kind, host, service, home.peer_host, start_ns // {_MOMENT_NS} AS first,
                    coalesce(start_ns + duration_ns, {store.now_ns}) // {_MOMENT_NS} AS last,
                    sum(duration_ns) AS busy
-            FROM background
+            FROM background LEFT JOIN home USING (peer)
             WHERE start_ns <= (SELECT max(last_ns) FROM phase) + 2 * {_MOMENT_NS}
               AND coalesce(start_ns + duration_ns, {store.now_ns})
                   >= (SELECT min(first_ns) FROM phase) - 2 * {_MOMENT_NS}
@@ -43,7 +44,8 @@ def _background(store: Store, finding: Finding, changed: bool) -> Cause | None:
                   FROM turn t JOIN place p
                     ON (t.host = p.host AND t.service = p.service)
                     OR (p.peer_host IS NOT NULL AND t.kind = 'network'
-                        AND t.host IN (p.host, p.peer_host)))
+                        AND t.host IN (p.host, p.peer_host)
+                        AND coalesce(t.peer_host, t.host) IN (p.host, p.peer_host)))
             GROUP BY ALL)
         SELECT stage, kind, sum(d.time) / (SELECT sum(time) FROM place) AS while_slow,
                coalesce(sum(p.time) FILTER (p.moment IN (FROM calm)) / (SELECT sum(time) FROM place)

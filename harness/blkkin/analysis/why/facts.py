@@ -1,12 +1,15 @@
 """What sets a slow host apart from the hosts that do the same job."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from blkkin.analysis.why.finding import Finding
-from blkkin.store import Store
+from blkkin.analysis.why.finding import Finding, Place
+from blkkin.store import Store, literal
+from blkkin.store.reader import Row
 
 _MOST_FACTS = 6
+_OSD = re.compile(r"\bosd\.[0-9]+")
 
 
 def differences(host: str, facts: Mapping[str, Mapping[str, str]]) -> Iterator[str]:
@@ -20,16 +23,26 @@ def differences(host: str, facts: Mapping[str, Mapping[str, str]]) -> Iterator[s
                 yield f"{host} has {key} {value}, where its peers have {common}"
 
 
-def add(store: Store, findings: list[Finding]) -> None:
-    placed = [finding for finding in findings if finding.basis == "peers"]
-    if not placed:
-        return
+def comparable(rows: Iterable[Row], place: Place) -> dict[str, dict[str, str]]:
+    """Puts the facts of all OSDs under the same keys. Beside a blamed OSD, others are left out."""
+    values: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for row in rows:
+        osd = _OSD.search(row["key"])
+        if not osd or row["host"] != place.host or place.service in (None, osd[0]):
+            values[row["host"], _OSD.sub("osd", row["key"])].add(row["value"])
     facts: dict[str, dict[str, str]] = defaultdict(dict)
-    for host, key, value in store.execute("SELECT host, key, value FROM host_facts").fetchall():
-        facts[host][key] = value
-    layers = store.execute("SELECT layer, list(DISTINCT host) FROM piece GROUP BY layer")
-    hosts = dict(layers.fetchall())
-    for finding in placed:
-        peers = {host: facts[host] for host in hosts[finding.layer]}
-        ends = filter(None, (finding.place.host, finding.place.peer_host))
-        finding.facts = [fact for host in ends for fact in differences(host, peers)][:_MOST_FACTS]
+    for (host, key), found in values.items():
+        facts[host][key] = ", ".join(sorted(found))
+    return facts
+
+
+def add(store: Store, findings: list[Finding]) -> None:
+    for finding in findings:
+        if finding.basis == "peers":
+            rows = store.rows(
+                "FROM host_facts WHERE host IN"
+                f" (SELECT host FROM piece WHERE layer = {literal(finding.layer)})"
+            )
+            facts = comparable(rows, finding.place)
+            ends = filter(None, (finding.place.host, finding.place.peer_host))
+            finding.facts = [fact for end in ends for fact in differences(end, facts)][:_MOST_FACTS]

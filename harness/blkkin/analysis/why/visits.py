@@ -84,16 +84,15 @@ def _create(store: Store) -> None:
 
 def gather(store: Store) -> Evidence:
     _create(store)
-    sums = store.execute("""
-        SELECT stratum = 'slow', class, detour, stage, kind, layer, host, service, peer_host,
-               sum(w * critical_ns), sum(w * own_ns), sum(w), count(*),
-               max(critical_ns), arg_max(trace_key, critical_ns)
-        FROM visit WHERE stratum <> 'other' GROUP BY ALL ORDER BY ALL
-    """).fetchall()
-    cells = [
-        Cell(slow, group, detour, stage, kind, layer, Place(*rest[:3]), *rest[3:7], tuple(rest[7:]))
-        for slow, group, detour, stage, kind, layer, *rest in sums
-    ]
+    sums = store.rows("""
+        SELECT stratum = 'slow' AS slow, class AS request_class, detour, stage, kind, layer,
+               (host, service, peer_host) AS place,
+               sum(w * critical_ns) AS critical_ns, sum(w * own_ns) AS own_ns, sum(w) AS visits,
+               count(*) AS samples, (max(critical_ns), arg_max(trace_key, critical_ns)) AS worst
+        FROM visit WHERE stratum <> 'other'
+        GROUP BY stratum, class, detour, stage, kind, layer, host, service, peer_host ORDER BY ALL
+    """)
+    cells = [Cell(**row | {"place": Place(*row["place"])}) for row in sums]
     requests = store.execute(
         f"SELECT stratum = 'slow', {CLASS}, sum(w) FROM request"
         " WHERE stratum <> 'other' GROUP BY ALL"

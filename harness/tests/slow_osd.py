@@ -1,0 +1,29 @@
+"""Ways to slow one OSD down for a `with` block."""
+
+from contextlib import contextmanager
+
+from osd_site import Site, node_of, until
+
+
+@contextmanager
+def dispatch_delay(cluster, osd, seconds):
+    """For each message, the OSD sleeps once in osd.dispatch and twice around the PG lock."""
+    with Site(cluster) as site:
+        setting = f"tell osd.{osd} config set osd_debug_inject_dispatch_delay"
+        site.later(f"{setting}_probability 0")
+        site.ceph(f"{setting}_duration {seconds}")
+        site.ceph(f"{setting}_probability 1")
+        yield
+
+
+@contextmanager
+def slow_disk(cluster, osd, milliseconds):
+    """Each flush of the OSD's device takes that much longer."""
+    script = f"""
+        pid=$(systemctl show --value -p MainPID ceph-osd@{osd})
+        thread=$(grep -l bstore_kv_sync /proc/$pid/task/*/comm | cut -d/ -f5)
+        exec strace -p $thread -e trace=fdatasync -e inject=fdatasync:delay_exit={milliseconds}ms
+    """
+    with cluster.spawn(node_of(osd), ["sh", "-c", script]) as tracer:
+        until(lambda: "DELAYED" in tracer.errors(), "the first slow flush")
+        yield

@@ -154,12 +154,6 @@ impl Engine {
         self.recording.state.host_facts.insert(host.into(), facts);
     }
 
-    /// Adds to the batches that a host has lost for a cause that only its agent knows.
-    pub fn count_loss(&mut self, host: &str, cause: &str, batches: u64) {
-        self.dirty = true;
-        self.recording.loss(cause, host).batches += batches;
-    }
-
     /// Replaces an agent's figures for Prometheus.
     pub fn agent_figures(&mut self, agent: &str, figures: &[(&str, f64)]) {
         self.agents.insert(

@@ -81,7 +81,7 @@ impl Recording {
         }
     }
 
-    pub fn loss(&mut self, cause: &str, host: &str) -> &mut Loss {
+    fn loss(&mut self, cause: &str, host: &str) -> &mut Loss {
         let (cause, host): (String, String) = (cause.into(), host.chars().take(255).collect());
         let new = Loss { cause: cause.clone(), host: host.clone(), ..Loss::default() };
         let loss = self.state.losses.entry((cause, host)).or_insert(new);

@@ -20,7 +20,7 @@ Paths = Annotated[
 ]
 
 _WORKLOADS = ["paper", "randwrite-4k", "randread-4k"]
-_DEMO_WORKLOADS = {"rbd": _WORKLOADS}
+_DEMO_WORKLOADS = {"rbd": _WORKLOADS, "archipelago": ["paper"]}
 _DEMO_ROUNDS = 6
 _DEMO_SECONDS = 2.0
 _CLUSTER_MINUTES = 4

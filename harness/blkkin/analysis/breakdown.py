@@ -104,14 +104,15 @@ def state_notes(selection: Selection) -> list[str]:
         " WHERE state <> 'complete' GROUP BY state ORDER BY state"
     )
     texts = {
-        "cut": "{traces} entered a program that does not record, mostly {cut_at}. "
+        "cut": "{traces} entered a program that does not record{mostly}. "
         "The time in there counts as unexplained.",
         "incomplete": "Left out: {traces} with lost records.",
         "in_flight": "Left out: {traces} still in flight.",
     }
     return [
         texts[row["state"]].format(
-            traces=units.counted(row["count"], "trace"), cut_at=row["cut_at"] or "unnamed"
+            traces=units.counted(row["count"], "trace"),
+            mostly=f", mostly {row['cut_at']}" if row["cut_at"] else "",
         )
         for row in rows
     ]

@@ -38,13 +38,15 @@ def _job(rows: list[Row], volume: Row, misaligned: bool) -> dict[str, object]:
         100 - 100 * sum(row["sequential"] for row in part) / counts[op]
         for op, part in by_op.items()
     )
+    moved = (sum(row["requests"] * row["bytes"] for row in part) for part in by_op.values())
     region = volume["working_set_bytes"] or volume["extent_bytes"]
     largest = max(row["bytes"] for row in rows)
     job: dict[str, object] = {
         "rw": "randrw" if len(by_op) == 2 else f"rand{next(iter(by_op))}",
         "bssplit": ",".join(":".join(f"{k}/{v}" for k, v in split.items()) for split in splits),
         "percentage_random": ",".join(f"{value:.0f}" for value in random),
-        "rate_iops": ",".join(str(max(1, round(n / volume["seconds"]))) for n in counts.values()),
+        # fio would turn rate_iops into bytes by the smallest size.
+        "rate": ",".join(str(math.ceil(count / volume["seconds"])) for count in moved),
         "iodepth": max(1, math.ceil(volume["queue_depth_p99"] * total / volume["requests"])),
         "size": max(region // BLOCK - misaligned, -(-largest // BLOCK)) * BLOCK,
     }

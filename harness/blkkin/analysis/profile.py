@@ -184,7 +184,7 @@ def _sparkline(values: list[float]) -> str:
 
 def _figures(row: Row, sparklines: bool) -> Table:
     def shown(key: str, text: Any) -> str:
-        return "-" if row[key] is None else text(row[key]) + "?" * (key in row["unreliable"])
+        return "-" if row[key] in (None, []) else text(row[key]) + "?" * (key in row["unreliable"])
 
     def took(label: str) -> str:
         return shown(f"latency_{label}_us", lambda us: units.duration(us * units.MICROSECOND))

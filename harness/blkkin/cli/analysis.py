@@ -220,7 +220,7 @@ def diff(
         print_table(diff.json_rows(changes), as_json=True)
     else:
         view.print_blocks(diff.blocks(changes))
-    if slower := [f"{c.stage} ({c.op})" for c in changes if c.exceeds(tolerance)]:
+    if slower := [f"{c.stage} for {c.op}" for c in changes if c.exceeds(tolerance)]:
         raise GateFailed(printable(f"slower than before: {', '.join(slower)}"))
 
 

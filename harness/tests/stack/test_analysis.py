@@ -1,12 +1,12 @@
 """`breakdown`, `diff` and `profile` against known delays and known fio jobs."""
 
 import json
+import time
 
 import pytest
 
 from blkkin.bench import fio
 from blkkin.bench.export import nbd_export, rbd_node
-from blkkin.errors import GateFailed
 from simulated import output, rows
 from slow_osd import dispatch_delay
 
@@ -58,25 +58,31 @@ def test_show_sends_a_trace_to_zipkin(cluster, recording, export):
 
 @pytest.mark.full
 def test_diff_finds_ten_percent_in_one_stage_and_nothing_between_like_runs(
-    cluster, recording, make_image
+    cluster, make_image, tmp_path
 ):
-    """QEMU's limit on bytes a second sets how long each read waits."""
+    """QEMU's limit sets how long each read waits. Runs take turns, so that they share the noise."""
     image = make_image("8M")
+    job = {"rw": "randread", "bs": "4k", "size": "8M", "time_based": 1, "runtime": 600}
 
-    def run(milliseconds):
+    def record(store, milliseconds):
         limit = f"throttle-group,id=limit,x-bps-total={4096 * 1000 // milliseconds}"
         node = {"driver": "throttle", "throttle-group": "limit", "file": rbd_node(image)}
-        job = {"rw": "randread", "bs": "4k", "size": "8M"}
-        with nbd_export(cluster, node, arguments=["--object", limit]) as target:
-            fio.run(cluster, target | job | {"number_ios": 5})
-            with recording() as store:
-                fio.run(cluster, target | job | {"number_ios": 200})
-        return store
+        with (
+            nbd_export(cluster, node, arguments=["--object", limit]) as target,
+            cluster.spawn("client", fio.command(target | job)),
+        ):
+            time.sleep(1)
+            cluster.start_tracing("all", out=store)
+            time.sleep(2)
+            cluster.stop_tracing()
 
-    first, second, slower = run(50), run(50), run(55)
+    first, second, slower = (tmp_path / name for name in ("first", "second", "slower"))
+    for store, milliseconds in 3 * [(first, 40), (second, 40), (slower, 44)]:
+        record(store, milliseconds)
     assert {row["verdict"] for row in rows("diff", first, second)} == {"same"}
-    with pytest.raises(GateFailed, match=r"before: qemu\.throttle \(read\)$"):
-        output("diff", first, slower)
+    changes = rows("diff", first, slower, "--tolerance", 50)
+    changed = {row["stage"]: row["change_percent"] for row in changes if row["verdict"] != "same"}
+    assert changed == pytest.approx({"qemu.throttle": 10, "(request)": 10}, abs=3)
 
 
 @pytest.mark.full
@@ -84,7 +90,7 @@ def test_profile_recovers_a_fio_job_and_its_imitation_has_the_same_profile(
     cluster, recording, export
 ):
     job = {"rw": "randrw", "rwmixread": 70, "bssplit": "4k/100,4k/50:16k/50", "size": "16M"}
-    job |= {"blockalign": "4k", "norandommap": 1, "iodepth": 4, "rate_iops": "210,90"}
+    job |= {"blockalign": "4k", "norandommap": 1, "iodepth": 4, "rate": "840k,900k"}
     with recording() as original:
         fio.run(cluster, export | job | {"time_based": 1, "runtime": 10})
     (known,) = rows("profile", original)

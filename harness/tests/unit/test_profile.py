@@ -48,7 +48,8 @@ def test_the_job_file_has_that_workload(mixed):
     job = configparser.ConfigParser()
     job.read_string(output("profile", mixed, "--fio"))
     reads, writes = job["aligned"], job["misaligned"]
-    assert (reads["rw"], reads["bssplit"], reads["rate_iops"]) == ("randread", "4096/100", "750")
+    assert (reads["rw"], reads["bssplit"]) == ("randread", "4096/100")
+    assert int(reads["rate"]) == pytest.approx(750 * 4 * KIB, rel=0.01)
     assert int(reads["size"]) == pytest.approx(32 * MIB, rel=0.1)
     assert (writes["bssplit"], writes["percentage_random"], writes["offset"]) == (
         "65536/100",

@@ -92,7 +92,7 @@ def gather(store: Store) -> Evidence:
         FROM visit WHERE stratum <> 'other'
         GROUP BY stratum, class, detour, stage, kind, layer, host, service, peer_host ORDER BY ALL
     """)
-    cells = [Cell(**row | {"place": Place(*row["place"])}) for row in sums]
+    cells = [Cell(place=Place(*row.pop("place")), **row) for row in sums]
     requests = store.execute(
         f"SELECT stratum = 'slow', {CLASS}, sum(w) FROM request"
         " WHERE stratum <> 'other' GROUP BY ALL"

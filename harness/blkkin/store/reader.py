@@ -1,6 +1,7 @@
 """A DuckDB connection with a store's views."""
 
 import re
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -57,13 +58,13 @@ def _select(table: str, segments: Sequence[Segment]) -> str:
 
 
 class Store:
-    """The views are valid while this object lives, so keep it beside its `connection`."""
-
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._snapshot = Snapshot(folder)
         self.now_ns = self._snapshot.now_ns
         self.connection = duckdb.connect()
+        # The files stay open for as long as anything uses the connection.
+        weakref.finalize(self.connection, self._snapshot.close)
         try:
             self._create_views()
         except duckdb.Error as error:

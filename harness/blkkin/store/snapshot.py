@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import weakref
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,17 +28,11 @@ def read_json(file: Path) -> Any:
         raise BadInput(f"{file} is damaged: {error}") from error
 
 
-def _close(descriptors: list[int]) -> None:
-    while descriptors:
-        os.close(descriptors.pop())
-
-
 class Snapshot:
     """An open file outlives its name, so a query may take as long as it likes."""
 
     def __init__(self, folder: Path) -> None:
         self._descriptors: list[int] = []
-        self.close = weakref.finalize(self, _close, self._descriptors)
         manifest = read_json(folder / MANIFEST)
         while True:
             try:
@@ -47,7 +40,7 @@ class Snapshot:
                 self.now_ns: int = manifest["now_ns"]
                 return
             except FileNotFoundError as error:
-                _close(self._descriptors)
+                self.close()
                 previous, manifest = manifest, read_json(folder / MANIFEST)
                 if manifest == previous:
                     raise Failure(f"the store lacks its file {error.filename}") from error
@@ -74,6 +67,13 @@ class Snapshot:
             )
             for entry in manifest["segments"]
         ]
+
+    def close(self) -> None:
+        while self._descriptors:
+            os.close(self._descriptors.pop())
+
+    def __del__(self) -> None:
+        self.close()
 
     def _hold(self, file: Path) -> str:
         self._descriptors.append(os.open(file, os.O_RDONLY))

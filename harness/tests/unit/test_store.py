@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -62,6 +63,15 @@ def test_an_open_store_survives_the_removal_of_its_files(tmp_path):
     shutil.rmtree(tmp_path / "s")
     assert store.rows("SELECT count(*) AS n FROM spans") == [{"n": 2}]
     assert len(store.trace("1")["spans"]) == 2
+
+
+def test_the_connection_alone_keeps_the_files_open_and_no_longer(tmp_path):
+    write_store(tmp_path, [write()])
+    before = len(os.listdir("/dev/fd"))
+    connection = open_store(tmp_path).connection
+    assert connection.execute("SELECT count(*) FROM spans").fetchall() == [(2,)]
+    del connection
+    assert len(os.listdir("/dev/fd")) <= before
 
 
 def test_what_is_not_a_whole_store_is_named(tmp_path):

@@ -49,6 +49,10 @@ impl Pending {
         (self.truncated, self.lacking) = (false, false);
     }
 
+    pub fn record_count(&self) -> usize {
+        self.records.len()
+    }
+
     /// The bytes of memory that it holds.
     pub(crate) fn size(&self) -> usize {
         size_of::<Self>() + self.records.capacity() * size_of::<Record>() + self.bytes.capacity()

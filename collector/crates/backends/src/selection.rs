@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use blkkin_assembly::{State, Tree, catalogue};
+use blkkin_assembly::{State, Tree};
 
 use crate::trace::Trace;
 
 /// How many failed requests, and how many stuck ones, each period may send.
 const NOTABLE: usize = 3;
+/// A request in flight that is younger than this is not worth sending.
+const STUCK_NS: i64 = 1_000_000_000;
 /// How many stuck requests are remembered as sent.
 const REMEMBERED: usize = 10_000;
 
@@ -33,7 +35,7 @@ impl Selection {
         let trace = || Trace::new(tree, now_ns);
         let Some(duration) = root.duration() else {
             if tree.state == State::InFlight
-                && tree.root_has(catalogue::STUCK)
+                && now_ns - root.start >= STUCK_NS
                 && self.stuck.len() < NOTABLE
                 && self.sent_stuck.insert(tree.id)
             {

@@ -11,18 +11,20 @@ use blkkin_store::{Rows, Store};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-/// A group has at most this many spans, so that taking it back is quick.
-const GROUP_SPANS: usize = 200_000;
-/// Groups with fewer traces than this are joined once there are too many of them.
-const SMALL_TRACES: usize = 100;
+/// A group has about this many records at most, so that taking it back is quick.
+const GROUP_RECORDS: usize = 400_000;
+/// Groups with fewer records than this are joined once there are too many of them.
+const SMALL_RECORDS: usize = 100_000;
 const MAX_SMALL_GROUPS: usize = 16;
 /// Past these limits, the oldest traces stop waiting and stay as they are.
 const MAX_TRACES: usize = 4_000_000;
+const MAX_GROUPS: usize = 4000;
 const MAX_WAIT_NS: i64 = 24 * 3600 * 1_000_000_000;
 
 #[derive(Default)]
 struct Group {
     traces: Vec<u64>,
+    records: usize,
     waits: Vec<Wait>,
 }
 
@@ -62,7 +64,8 @@ impl Held {
     fn index(&mut self, group: u64, content: Content) {
         let traces: Vec<u64> = content.traces.iter().map(|trace| trace.id).collect();
         self.group_of.extend(traces.iter().map(|&trace| (trace, group)));
-        self.groups.insert(group, Group { traces, waits: content.waits });
+        let records = content.traces.iter().map(Pending::record_count).sum();
+        self.groups.insert(group, Group { traces, records, waits: content.waits });
     }
 
     fn forget(&mut self, group: u64) -> Vec<u64> {
@@ -95,10 +98,10 @@ impl Held {
         let mut unfinished = assembler.take_unfinished(time).into_iter().peekable();
         let mut rows = Rows::default();
         while unfinished.peek().is_some() {
-            let (mut content, mut spans) = (Content { waits: Vec::new(), traces: Vec::new() }, 0);
-            while let Some(mut trace) = unfinished.next_if(|_| spans < GROUP_SPANS) {
+            let (mut content, mut records) = (Content { waits: Vec::new(), traces: Vec::new() }, 0);
+            while let Some(mut trace) = unfinished.next_if(|_| records < GROUP_RECORDS) {
+                records += trace.record_count();
                 let (tree, wait) = assembler.examine(&mut trace);
-                spans += tree.spans().len() + 1;
                 if tree.is_kept() {
                     rows.add_trace(&tree);
                     shown(&tree);
@@ -152,6 +155,7 @@ impl Held {
         while let Some((&group, &since_ns)) = self.since_ns.first_key_value()
             && (since_ns < oldest
                 || self.traces() > MAX_TRACES
+                || self.groups.len() > MAX_GROUPS
                 || store.usage().held_bytes > max_bytes)
         {
             for trace in self.forget(group) {
@@ -160,7 +164,7 @@ impl Held {
             }
             store.settle(group);
         }
-        let small = self.groups.iter().filter(|(_, group)| group.traces.len() < SMALL_TRACES);
+        let small = self.groups.iter().filter(|(_, group)| group.records < SMALL_RECORDS);
         let small: Vec<u64> = small.map(|(&group, _)| group).collect();
         if small.len() > MAX_SMALL_GROUPS {
             small.into_iter().for_each(|group| self.give_back(group, assembler, store));

@@ -280,6 +280,7 @@ impl Store {
             files.difference(&self.durable).flat_map(|file| file.ancestors()).collect();
         // A file comes after its folders, so in reverse each is synced before what names it.
         new.iter().rev().try_for_each(|path| durable::sync(&self.folder.join(path)))?;
+        durable::sync(&self.folder.join(MANIFEST))?;
         let checkpoint = self.folder.join(CHECKPOINT);
         durable::write_checked(
             &checkpoint,

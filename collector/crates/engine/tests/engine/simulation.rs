@@ -104,7 +104,7 @@ impl Simulation {
     }
 
     fn record(&mut self, span: Span, time: i64, number: u16, what: What) -> Span {
-        let thread = self.random.usize(..THREADS);
+        let thread = (time as u64 / 100_000).wrapping_add(span.trace) as usize % THREADS;
         self.processes[span.process].threads[thread].push(Event { time, span, number, what });
         span
     }

@@ -34,7 +34,7 @@ class IoPath:
 @contextmanager
 def _image(cluster: Cluster, stock: bool) -> Iterator[str]:
     def rbd(*arguments: str) -> str:
-        return cluster.run(cluster.client, ["rbd", "--no-progress", *arguments], timeout=600)
+        return cluster.run(cluster.client, ["rbd", *arguments], timeout=600)
 
     pool = "rbd-stock" if stock else "rbd"
     image = f"{pool}/{_IMAGE_PREFIX}{secrets.token_hex(4)}"

@@ -1,5 +1,6 @@
 """The cluster that an Ansible inventory describes."""
 
+import codecs
 import hashlib
 import os
 import shlex
@@ -31,10 +32,22 @@ def _state(name: str) -> Path:
     return cache / "blkkin/clusters" / hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
-def describe(inventory: Path) -> Cluster:
-    """Connects to no host."""
+def _check_file(inventory: Path) -> None:
     if not inventory.exists():
         raise BadInput(f"The inventory {inventory} does not exist.")
+    # Ansible's INI reader takes the mark for a part of the first host or group.
+    if inventory.is_file() and inventory.suffix not in (".yml", ".yaml", ".json"):
+        with inventory.open("rb") as file:
+            if file.read(3).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise BadInput(
+                    f"The inventory {inventory} starts with a byte-order mark, which Ansible "
+                    "cannot read. Save it as UTF-8 without one."
+                )
+
+
+def describe(inventory: Path) -> Cluster:
+    """Connects to no host."""
+    _check_file(inventory)
     hosts: dict[str, Mapping[str, Any]] = {}
 
     def collect(kind: str, event: playbook.Event) -> None:

@@ -102,7 +102,8 @@ def clock_skew(cluster, node, seconds):
 
     # libfaketime deadlocks with tcmalloc as it starts, so libc's malloc must come first.
     text = (
-        f"[Service]\nEnvironment=LD_PRELOAD={library}:libc.so.6 FAKETIME={seconds:+f} NO_FAKE_STAT=1\n"
+        f"[Service]\nEnvironment=LD_PRELOAD={library}:libc.so.6\n"
+        f"Environment=FAKETIME={seconds:+f} NO_FAKE_STAT=1\n"
         "Environment=FAKETIME_DONT_FAKE_MONOTONIC=1 FAKETIME_FORCE_MONOTONIC_FIX=0\n"
         "Environment=FAKETIME_DISABLE_SHM=1 FAKETIME_CACHE_DURATION=86400\n"
     )

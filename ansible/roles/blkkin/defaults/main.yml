@@ -15,6 +15,7 @@ blkkin_network: ""
 blkkin_zipkin_url: ""
 blkkin_zipkin_port: 9411
 blkkin_collector_port: 7390
+blkkin_prometheus_port: 7391
 
 # On the machine that runs Ansible.
 blkkin_cache: "{{ lookup('ansible.builtin.env', 'BLKKIN_CACHE') or '/var/cache/blkkin' }}"

@@ -6,8 +6,5 @@ collector_store_age: 30d
 # An OTLP/HTTP receiver that gets the same traces as Zipkin.
 collector_otlp_url: ""
 
-# Where Prometheus can scrape it, on the host's cluster address.
-collector_prometheus_port: 7391
-
 # Further arguments of `blkkin-collector serve`.
 collector_options: []

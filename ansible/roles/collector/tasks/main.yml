@@ -9,7 +9,7 @@
       {{ ['/opt/blkkin/bin/blkkin-collector', 'serve',
           '--listen', survey_address ~ ':' ~ blkkin_collector_port,
           '--zipkin', blkkin_zipkin_url or 'http://' ~ survey_address ~ ':' ~ blkkin_zipkin_port,
-          '--prometheus', survey_address ~ ':' ~ collector_prometheus_port,
+          '--prometheus', survey_address ~ ':' ~ blkkin_prometheus_port,
           '--store-size', collector_store_size, '--store-age', collector_store_age]
          + (['--otlp', collector_otlp_url] if collector_otlp_url else [])
          + collector_options }}

@@ -58,6 +58,13 @@
         - [restart, "{{ osd_switch_start_seconds }}", "{{ osd_switch_id }}"]
       changed_when: true
 
+- name: Read the epoch in which it came up
+  ansible.builtin.command:
+    argv: "{{ osd_switch_ceph + ['osd', 'info', osd_switch_id] }}"
+  delegate_to: "{{ osd_switch_admin_host }}"
+  register: osd_switch_after
+  changed_when: false
+
 # Figures from before the restart would call them clean too early.
 - name: Wait until its placement groups are clean again
   ansible.builtin.command:
@@ -67,14 +74,14 @@
   until: >-
     osd_switch_groups.rc == 0
     and osd_switch_stats | rejectattr('state', 'search', 'active[+]clean') | length == 0
-    and osd_switch_stats | rejectattr('last_epoch_clean', 'gt', osd_switch_down) | length == 0
+    and osd_switch_stats | rejectattr('reported_epoch', 'ge', osd_switch_up | int) | length == 0
   retries: "{{ osd_switch_health_seconds | int // 2 }}"
   delay: 2
   when: "'up' in osd_switch_note.stdout | from_json"
   changed_when: false
   vars:
     osd_switch_stats: "{{ (osd_switch_groups.stdout | from_json).pg_stats | default([]) }}"
-    osd_switch_down: "{{ (osd_switch_before.stdout | from_json).up_from }}"
+    osd_switch_up: "{{ (osd_switch_after.stdout | from_json).up_from }}"
 
 - name: Restore its flags
   ansible.builtin.command:

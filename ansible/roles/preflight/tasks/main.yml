@@ -4,7 +4,7 @@
     msg: "{{ preflight_problems }}"
   when: preflight_problems != ''
   vars:
-    preflight_problems: "{{ lookup('ansible.builtin.template', 'problems.j2') | default('', true) | trim }}"
+    preflight_problems: "{{ (lookup('ansible.builtin.template', 'problems.j2') or '') | trim }}"
 
 - name: Check that the OSDs' devices are empty
   ansible.builtin.import_role:

@@ -1,0 +1,2 @@
+---
+removal_keep_traces: true

@@ -22,14 +22,15 @@ _SYSTEM = """
     dbus iproute2 openssh-server procps python3 python3-apt sudo systemd systemd-container
     systemd-sysv
 """.split()  # noqa: SIM905
-_TEST_TOOLS = "e2fsprogs faketime fdisk jq nftables python3-pytest socat strace".split()  # noqa: SIM905
+_TEST_TOOLS = "e2fsprogs faketime fdisk iozone3 jq nftables python3-pytest socat strace".split()  # noqa: SIM905
 
 
 def _packages() -> set[str]:
     wanted = {*_SYSTEM, *_TEST_TOOLS}
     for defaults in PROJECT.glob("ansible/roles/*/defaults/main.yml"):
-        role = defaults.parents[1].name
-        wanted.update(yaml.safe_load(defaults.read_text()).get(f"{role}_debian_packages", []))
+        for name, packages in yaml.safe_load(defaults.read_text()).items():
+            if name.endswith("_debian_packages"):
+                wanted.update(packages)
     for component in resolve(()):
         wanted.update(name.split()[0] for name in component.depends)
     return wanted
@@ -42,7 +43,8 @@ def _installed(image: Path) -> set[str]:
 
 def cached() -> Path | None:
     wanted = _packages()
-    whole = (image for image in sorted(IMAGES.glob("*")) if image.suffix != ".partial")
+    whole = [image for image in IMAGES.glob("*") if image.suffix != ".partial"]
+    whole.sort(key=lambda image: -image.stat().st_mtime)
     return next((image for image in whole if wanted <= _installed(image)), None)
 
 

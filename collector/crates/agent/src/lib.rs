@@ -41,7 +41,9 @@ pub struct Config {
 }
 
 /// How often relayd's files are looked at, and so the longest that a batch waits in them.
-const POLL: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(300);
+/// The same while the node is not recording.
+const IDLE_POLL: Duration = Duration::from_secs(1);
 
 /// Returns only if it cannot start.
 pub fn run(config: Config, connector: Connector) -> Result<Infallible> {

@@ -9,13 +9,15 @@ use blkkin_link::frame::MAX_DATA;
 
 use crate::session::Session;
 use crate::shared::Shared;
-use crate::{POLL, retire};
+use crate::{IDLE_POLL, POLL, retire};
 
 /// A chunk ends with the packet that brings it to this size.
 const CHUNK: usize = 1 << 20;
 /// Or in mid-packet, before one more batch could overfill a frame.
 const LARGEST_CHUNK: usize = MAX_DATA - MAX_ENCODED - CHUNK;
 const METADATA_PATIENCE: Duration = Duration::from_secs(10);
+/// After recording stops, so that the drain that follows is quick.
+const ALERT_FOR: Duration = Duration::from_secs(5);
 const RETIRE_EVERY: Duration = Duration::from_secs(20);
 
 struct Reader<'a> {
@@ -33,10 +35,12 @@ pub fn run(shared: &Shared, traces: &Path, session: &Session) -> ! {
     let mut reader = Reader { shared, follower, chunk: Vec::new(), batches: 0, moved: false };
     let mut packet = Vec::new();
     let mut retired_at = Instant::now();
+    let mut active_at = Instant::now();
     let mut asked = 0;
     loop {
+        let pause = if active_at.elapsed() < ALERT_FOR { POLL } else { IDLE_POLL };
         let (wanted, draining) = {
-            let mut state = shared.wait(POLL, |state| state.drain_wanted != asked);
+            let mut state = shared.wait(pause, |state| state.drain_wanted != asked);
             state.outbox.maintain();
             (state.drain_wanted, state.drain_wanted != state.drain_read.0)
         };
@@ -48,6 +52,9 @@ pub fn run(shared: &Shared, traces: &Path, session: &Session) -> ! {
         }
         let read_all = reader.read(&mut packet);
         let recording = session.is_wanted();
+        if recording {
+            active_at = Instant::now();
+        }
         shared.announce(|state| {
             state.recording = recording;
             state.polls += 1;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use blkkin_link::{Connection, Connector, Report, exchange, greet};
 
-use crate::POLL;
+use crate::IDLE_POLL;
 use crate::log::Complaint;
 use crate::shared::Shared;
 
@@ -35,7 +35,7 @@ fn deliver(shared: &Shared, connection: &mut impl Connection) -> Result<Infallib
     let (mut drain, mut ticket) = (0, 0);
     loop {
         let data = {
-            let mut state = shared.wait(5 * POLL, |state| {
+            let mut state = shared.wait(2 * IDLE_POLL, |state| {
                 state.polls != polls || state.outbox.end() > report.position
             });
             polls = state.polls;

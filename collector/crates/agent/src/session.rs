@@ -15,7 +15,7 @@ const COMMAND_SECONDS: &str = "20";
 
 /// Large sub-buffers cost the least per byte. The live timer bounds the wait of a partial one.
 const SETUP: [&str; 3] = [
-    "create blkkin --live=200000 --set-url=net://127.0.0.1",
+    "create blkkin --live=300000 --set-url=net://127.0.0.1",
     "enable-channel blkkin --session=blkkin --userspace --buffers-uid --discard --monitor-timer=0 \
      --subbuf-size=1M --num-subbuf=8 --tracefile-size=32M --tracefile-count=4",
     "enable-event blkkin:batch --session=blkkin --userspace --channel=blkkin",

@@ -17,7 +17,7 @@ use crate::Tls;
 use crate::recordings::Recordings;
 
 /// As often as an agent reports.
-const STEP_NS: u64 = 200_000_000;
+const STEP_NS: u64 = 300_000_000;
 const FRAME_BYTES: usize = 1 << 20;
 
 #[derive(Args)]

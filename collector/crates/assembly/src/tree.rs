@@ -251,10 +251,13 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// The peer of the first span that went into a program that does not record.
-    pub fn cut_at(&self) -> Option<Value<'a>> {
-        let mut spans = (self.state == State::Cut).then(|| self.spans())?;
-        spans.find_map(|span| self.value(span.keys()[2].filter(|_| span.is(flag::CUT))?))
+    /// The first program that the request went into and that does not record.
+    pub fn cut_at(&self) -> Option<String> {
+        let span = (self.state == State::Cut).then(|| self.spans())?.find(|s| s.is(flag::CUT))?;
+        Some(match span.keys()[2].and_then(|peer| self.value(peer)) {
+            Some(peer) => peer.to_string(),
+            None => format!("the program below {}", self.catalogue.entry(span.stage).name),
+        })
     }
 
     /// A request of weight 0 is stored only if it was slow, failed or stuck.

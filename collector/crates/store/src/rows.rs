@@ -152,7 +152,7 @@ fn add_request(table: &mut Table, tree: &Tree) {
             Some(tree.state.name()),
             process.map(|process| &*process.host),
             process.map(|process| &*process.service),
-            tree.cut_at().map(|peer| peer.to_string()).as_deref(),
+            tree.cut_at().as_deref(),
         ],
     );
 }

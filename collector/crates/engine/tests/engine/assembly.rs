@@ -103,7 +103,7 @@ fn a_message_that_nobody_recorded_is_a_cut_only_if_the_reply_says_so() {
         s.end(root, 100);
         let mut found = Vec::new();
         assemble(&s.batches(500 * MS), |tree| {
-            found.push((tree.state, tree.cut_at().map(|peer| peer.to_string())))
+            found.push((tree.state, tree.cut_at()))
         });
         assert_eq!(found, [expected]);
     }

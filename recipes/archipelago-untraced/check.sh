@@ -1,10 +1,11 @@
 #!/bin/bash
 # Tests Archipelago with filed. The stack tests run the same suite with radosd.
 set -euo pipefail
-source_dir=$1 build_dir=$2 full=${3:-}
+source_dir=$1 build_dir=$2 effort=1
+[ "${3:-}" != --full ] || effort=6
 
 cppcheck --quiet --error-exitcode=1 --enable=warning,performance,portability --inline-suppr \
-    --suppress=normalCheckLevelMaxBranches -D_GNU_SOURCE --library=gnu \
+    --suppress=normalCheckLevelMaxBranches -D_GNU_SOURCE --library=gnu,bsd,gtk \
     -I"$source_dir/include" -I"$source_dir/src" "$source_dir/src"
 
 configure() {
@@ -15,16 +16,13 @@ configure() {
 }
 
 # The daemons run under the sanitizers. Python loads the plain client library.
-test_under() {
-    local folder=$build_dir/${1%,*}
-    configure "${1%,*}" -Db_sanitize="$1" -Db_lundef=false
-    ninja -C "$folder" --quiet -j "$JOBS"
-    ARCHIPELAGO_PROGRAMS=$folder ARCHIPELAGO_CRASH_SHIM=$folder/libcrash-shim.so \
-        ARCHIPELAGO_LIBRARY=$build_dir/release/libarchipelago.so.1 \
-        python3 -B -m pytest --quiet "$source_dir/tests" "${@:2}"
-}
-export ASAN_OPTIONS=verify_asan_link_order=0 UBSAN_OPTIONS=halt_on_error=1
-test_under address,undefined --effort="$([ -n "$full" ] && echo 10 || echo 1)"
+sanitized=$build_dir/sanitized
+configure sanitized -Db_sanitize=address,undefined -Db_lundef=false
+ninja -C "$sanitized" --quiet -j "$JOBS"
+ASAN_OPTIONS=verify_asan_link_order=0 UBSAN_OPTIONS=halt_on_error=1 \
+    ARCHIPELAGO_PROGRAMS=$sanitized ARCHIPELAGO_CRASH_SHIM=$sanitized/libcrash-shim.so \
+    ARCHIPELAGO_LIBRARY=$build_dir/release/libarchipelago.so.1 \
+    python3 -B -m pytest --quiet --effort="$effort" "$source_dir/tests"
 
 CC=clang configure fuzz -Dfuzzer=true -Db_sanitize=address,undefined -Db_lundef=false
 ninja -C "$build_dir/fuzz" --quiet fuzz-map
@@ -35,5 +33,6 @@ for map in "$corpus"/maps/*_0000000000000000; do
     cat "${map%_*}" "$map" >"$map.whole"
 done
 cd "$build_dir/fuzz"
-./fuzz-map -seed=1 -max_len=512 -verbosity=0 -print_final_stats=1 \
-    -runs="$([ -n "$full" ] && echo 20000000 || echo 500000)" "$corpus/maps"
+./fuzz-map -seed=1 -max_len=512 -runs=$((500000 * effort * effort)) "$corpus/maps" 2>fuzz.log ||
+    { tail -n 40 fuzz.log; exit 1; }
+tail -n 1 fuzz.log

@@ -6,13 +6,13 @@
 /* The lowest run that fits, so that a light load stays within the processor's cache. */
 int arena_take(struct arena *arena, unsigned int pages)
 {
-	bool *end = arena->taken + ARENA_PAGES, *run = arena->taken;
+	uint8_t *end = arena->taken + ARENA_PAGES, *run = arena->taken;
 
-	while ((run = memchr(run, false, end - run)) && pages <= end - run) {
-		bool *obstacle = memrchr(run, true, pages);
+	while ((run = memchr(run, 0, end - run)) && pages <= end - run) {
+		uint8_t *obstacle = memrchr(run, 1, pages);
 
 		if (!obstacle) {
-			memset(run, true, pages);
+			memset(run, 1, pages);
 			return run - arena->taken;
 		}
 		run = obstacle;
@@ -22,5 +22,5 @@ int arena_take(struct arena *arena, unsigned int pages)
 
 void arena_give_back(struct arena *arena, unsigned int first, unsigned int pages)
 {
-	memset(arena->taken + first, false, pages);
+	memset(arena->taken + first, 0, pages);
 }

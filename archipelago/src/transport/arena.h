@@ -5,7 +5,7 @@
 #include "transport/layout.h"
 
 struct arena {
-	bool taken[ARENA_PAGES];
+	uint8_t taken[ARENA_PAGES];
 };
 
 /* Returns the first page, or -1. */

@@ -29,7 +29,7 @@ struct outbox {
 	unsigned int held; /* by callers: from outbox_get() to outbox_put() */
 	unsigned int sent; /* and not answered */
 	uint64_t checked_ms;
-	TAILQ_HEAD(, request) idle, answered;
+	TAILQ_HEAD(requests, request) idle, answered;
 	struct arena arena;
 	struct request requests[SLOTS];
 };

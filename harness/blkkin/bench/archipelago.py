@@ -51,7 +51,11 @@ class Instance:
         """QEMU's options for a volume."""
         return {"driver": "archipelago", "volume": volume, "segment": self.name}
 
-    def _await_daemons(self) -> None:
+    def file_name(self, volume: str) -> str:
+        """The same, for QEMU's tools."""
+        return f"archipelago:{volume}/segment={self.name}"
+
+    def await_daemons(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
             with suppress(Failure):
@@ -74,7 +78,7 @@ class Instance:
         idle = [unit for unit, state in zip(units, states, strict=True) if state != "active"]
         try:
             self.run("systemctl", "start", *units)
-            self._await_daemons()
+            self.await_daemons()
             yield self
         finally:
             if idle:

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from blkkin import host
+from blkkin.build import root
 
 
 def eventually(condition, seconds=120):
@@ -88,29 +89,28 @@ def wait_until_clean(cluster):
 def clock_skew(cluster, node, seconds):
     """The patched OSD of `node` runs with a wall clock that is `seconds` ahead.
 
-    Nodes share the kernel's clock, so the OSD restarts under libfaketime, and again afterwards.
+    Nodes share the kernel's clock, so the OSD restarts with a preloaded library, and again
+    afterwards. libfaketime cannot be used: it deadlocks with tcmalloc.
     """
     listing = cluster.run(node, ["blkkin-osd-build", "list"]).splitlines()
     (osd,) = [line.split()[0] for line in listing if line.split()[1] == "patched"]
     settings = f"/run/systemd/system/ceph-osd@{osd}.service.d/skew.conf"
-    library = cluster.run(node, ["sh", "-c", "echo /usr/lib/*/faketime/libfaketime.so.1"]).strip()
+    built, library = root.WORK / f"skew-{node}.so", "/usr/local/lib/skew.so"
+    source = "/project/harness/tests/stack/programs/skew.c"
+    skew = f"-DSKEW_NS={round(seconds * 1e9)}LL"
+    root.run("gcc", "-O2", "-shared", "-fPIC", skew, source, "-o", root.inside(built))
+    cluster.send(node, built, library)
 
     def restart():
         cluster.run(node, ["systemctl", "daemon-reload"])
         cluster.run(node, ["blkkin-osd-build", "restart", 90, osd], timeout=300)
         wait_until_clean(cluster)
 
-    # libfaketime deadlocks with tcmalloc as it starts, so libc's malloc must come first.
-    text = (
-        f"[Service]\nEnvironment=LD_PRELOAD={library}:libc.so.6\n"
-        f"Environment=FAKETIME={seconds:+f} NO_FAKE_STAT=1\n"
-        "Environment=FAKETIME_DONT_FAKE_MONOTONIC=1 FAKETIME_FORCE_MONOTONIC_FIX=0\n"
-        "Environment=FAKETIME_DISABLE_SHM=1 FAKETIME_CACHE_DURATION=86400\n"
-    )
+    text = f"[Service]\nEnvironment=LD_PRELOAD={library}\n"
     cluster.run(node, ["install", "-D", "-m644", "/dev/stdin", settings], input=text)
     try:
         restart()
         yield
     finally:
-        cluster.run(node, ["rm", settings])
+        cluster.run(node, ["rm", settings, library])
         restart()

@@ -49,6 +49,8 @@
     service_inputs:
       - /etc/archipelago/{{ item.0.name }}.conf
       - /etc/archipelago/{{ item.0.name }}.env
+      # A radosd that started before the patched librados came has Debian's.
+      - "{{ '/opt/blkkin/ceph/lib' if 'blkkin-ceph' in packages_installed else '' }}"
   loop: "{{ archipelago_chosen | selectattr('started') | product(archipelago_roles) }}"
   loop_control:
     label: "{{ item.0.name }} {{ item.1 }}"

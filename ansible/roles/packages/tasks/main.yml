@@ -1,7 +1,8 @@
 ---
 - name: List the built packages
   ansible.builtin.set_fact:
-    packages_built: "{{ dict(packages_listing.splitlines() | map('split')) }}"
+    packages_built: >-
+      {{ dict(packages_listing | regex_findall('(\S+)\s(\S+)')) }}
   run_once: true  # noqa: run-once[task]
   vars:
     packages_listing: >-

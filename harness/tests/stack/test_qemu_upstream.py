@@ -1,0 +1,115 @@
+"""QEMU's own tests of its block layer, while every request is traced."""
+
+import re
+import secrets
+
+import pytest
+
+from blkkin.build import builder, root
+from blkkin.build.component import resolve
+from blkkin.store import open_store
+
+pytestmark = pytest.mark.full
+
+UNIT_TESTS = [
+    *("aio", "bdrv-drain", "bdrv-graph-mod", "block-accounting", "block-backend"),
+    *("block-iothread", "blockjob", "blockjob-txn", "coroutine", "throttle", "write-threshold"),
+]
+PROGRAMS = {
+    "QEMU_PROG": "qemu-system-x86_64",
+    "QEMU_IMG_PROG": "qemu-img",
+    "QEMU_IO_PROG": "qemu-io",
+    "QEMU_NBD_PROG": "qemu-nbd",
+    "QSD_PROG": "qemu-storage-daemon",
+}
+# Tests name hosts that do not exist. In a network of their own, they reach nothing else.
+ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+# Each test takes its folder's name for a pool and a namespace.
+NAMESPACES = """
+import rados, rbd, sys
+with rados.Rados(conffile="") as cluster, cluster.open_ioctx("rbd") as pool:
+    for name in sys.argv[2:]:
+        if sys.argv[1] == "create":
+            rbd.RBD().namespace_create(pool, name)
+        else:
+            with cluster.open_ioctx("rbd") as inside:
+                inside.set_namespace(name)
+                for image in rbd.RBD().list(inside):
+                    rbd.RBD().remove(inside, image)
+            rbd.RBD().namespace_remove(pool, name)
+"""
+
+
+@pytest.fixture(scope="module")
+def tree():
+    """The folders of the patched source and of its build."""
+    builder.build(["qemu"])
+    return builder.work_folders(resolve(["qemu"])[-1])
+
+
+@pytest.fixture(scope="module")
+def folder(cluster, tree):
+    """On the client node, with the parts of the source that iotests need."""
+    name = f"/var/tmp/qemu-{secrets.token_hex(4)}"
+    for part in ("python", "scripts", "tests/qemu-iotests"):
+        cluster.send("client", tree[0] / part, f"{name}/{part}")
+    yield name
+    cluster.run("client", ["rm", "-r", name])
+
+
+def test_block_unit_tests_pass(cluster, recording, tree, folder):
+    targets = [f"tests/unit/test-{name}" for name in UNIT_TESTS]
+    root.run("ninja", "-C", root.inside(tree[1]), "-j", "2", *targets)
+    with recording("all"):
+        for target in targets:
+            cluster.send("client", tree[1] / target, f"{folder}/{target}")
+            output = cluster.run("client", [f"{folder}/{target}", "--tap"], timeout=600)
+            assert "\nok " in output
+            assert "\nnot ok " not in output
+
+
+def iotests(cluster, folder, arguments, *, stock):
+    """Each test's result: ok, not ok or skipped."""
+    programs = "/usr/bin" if stock else "/opt/blkkin/qemu/bin"
+    on_rbd = "-rbd" in arguments
+    command = [
+        *("env", f"--chdir={folder}/tests/qemu-iotests"),
+        *(f"{variable}={programs}/{name}" for variable, name in PROGRAMS.items()),
+        f"TEST_DIR={'rbd' if on_rbd else folder + '/scratch'}",
+        *([] if on_rbd else ISOLATED),
+        *("sh", "-c", 'python3 check -tap "$@" || true', "sh", *arguments),
+    ]
+    output = cluster.run("client", command, stock=True, timeout=7200)
+    lines = re.findall(r"^(ok|not ok) \w+ (\S+)( # SKIP)?$", output, re.MULTILINE)
+    return {name: "skipped" if skipped else result for result, name, skipped in lines}
+
+
+def assert_same(cluster, recording, folder, arguments):
+    with recording("all") as traced:
+        stock = iotests(cluster, folder, arguments, stock=True)
+        patched = iotests(cluster, folder, arguments, stock=False)
+    assert patched.keys() == stock.keys()
+    # A test that needs a driver which this build leaves out skips itself.
+    ran = {name for name, result in patched.items() if result != "skipped"}
+    assert {name: patched[name] for name in ran} == {name: stock[name] for name in ran}
+    assert list(patched.values()).count("ok") > 0.8 * list(stock.values()).count("ok") > 0
+    with open_store(traced) as store:
+        assert store.rows("SELECT 1 FROM traces WHERE disk = 'qemu-io' LIMIT 1")
+
+
+@pytest.mark.parametrize("kind", ["raw", "qcow2", "nbd"])
+def test_quick_iotests_give_the_same_results(cluster, recording, folder, kind):
+    assert_same(cluster, recording, folder, [f"-{kind}", "-g", "quick"])
+
+
+def test_quick_iotests_on_rbd_give_the_same_results(cluster, recording, folder, tree):
+    wanted = re.compile(r"^# group:.*\bquick\b.*^_supported_proto (generic|rbd)$", re.S | re.M)
+    files = sorted((tree[0] / "tests/qemu-iotests").glob("[0-9][0-9][0-9]"))
+    tests = [file.name for file in files if wanted.search(file.read_text())]
+    namespaces = [f"raw-rbd-{name}" for name in tests]
+    cluster.run("client", ["python3", "-c", NAMESPACES, "create", *namespaces], stock=True)
+    try:
+        assert_same(cluster, recording, folder, ["-rbd", *tests])
+    finally:
+        cluster.run("client", ["python3", "-c", NAMESPACES, "remove", *namespaces], stock=True)

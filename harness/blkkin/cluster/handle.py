@@ -146,7 +146,13 @@ class Cluster:
         if store := store_folder(out) if out else current:
             if current and current != store:
                 self.stop_tracing()
-            self.collector("switch", self._recordings.attach(store))
+            folder = self._recordings.attach(store)
+            try:
+                self.collector("switch", folder)
+            except Failure as failure:
+                if current != store:
+                    self._recordings.detach()
+                raise Failure(str(failure).replace(folder, str(store))) from None
         else:
             self._recordings.forget()
         # A request that began before some process was recording would be cut there.

@@ -9,7 +9,7 @@ from blkkin.build import builder
 from blkkin.build.component import digest, resolve
 from blkkin.cluster import inventory as inventories
 from blkkin.cluster import nodes, playbook
-from blkkin.cluster.handle import CONTROL, Cluster
+from blkkin.cluster.handle import CONTROL, CONTROL_FILE, Cluster
 from blkkin.cluster.local import LocalCluster
 from blkkin.cluster.site import CLUSTERS, NODES, Site
 from blkkin.cluster.ssh import on_each
@@ -49,13 +49,12 @@ def _locked_site(purpose: str) -> Iterator[Site]:
 
 
 def _services(cluster: Cluster) -> str:
-    """Which of the cluster's services run on which node."""
-    command = ["systemctl", "list-units", "--plain", "--no-legend", "--state=running"]
-    command += ["blkkin-*.service", "ceph-*.service", "lttng-*.service"]
-    listings = on_each(map(cluster.node, cluster.nodes), lambda node: node.run(command))
-    return " ".join(
-        f"{node}:{line.split()[0]}" for node, text in listings.items() for line in text.splitlines()
+    """Which of the cluster's services run on each node, and whether it has its control file."""
+    script = (
+        "systemctl list-units --plain --no-legend --state=running 'blkkin-*.service' "
+        f"'ceph-*.service' 'lttng-*.service' | cut -d' ' -f1; ls {CONTROL_FILE} || true"
     )
+    return str(on_each(map(cluster.node, cluster.nodes), lambda n: n.run(["sh", "-c", script])))
 
 
 def _set_up(cluster: LocalCluster, *, ceph: bool) -> None:
@@ -83,6 +82,8 @@ def _up_local(*, build: bool, ceph: bool) -> Cluster:
         host.require_programs(ip="iproute2")
         whole = _is_ready(site) and all(site.has_processes(node) for node in NODES)
         if not whole:
+            if (site.state / "ready").exists():
+                progress.note("A node has stopped, so the cluster starts anew, with empty pools.")
             _remove(site)
             nodes.require_disk()
             nodes.require_memory()

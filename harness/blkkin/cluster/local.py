@@ -70,7 +70,7 @@ class LocalCluster(Cluster):
             *("-F/dev/null", "-oUser=root", "-oIdentitiesOnly=yes", "-oStrictHostKeyChecking=yes"),
             f'-oIdentityFile="{site.state}/key"',
             f'-oUserKnownHostsFile="{site.state}/known_hosts"',
-            f'-oControlPath="{site.state}/%h"',
+            f"-oControlPath=/run/{site.name}-%h",
         )
         nodes = {
             name: Node(
@@ -101,10 +101,8 @@ class LocalCluster(Cluster):
         return bool(yaml.safe_load(self.inventory.read_text())["all"]["vars"]["blkkin_ceph"])
 
     def release(self) -> None:
-        """Gives back what the cluster holds on this machine outside its nodes."""
+        """Gives a recording that is under way back to its owner."""
         self._mounts.restore_owner()
-        for node in self._nodes.values():
-            node.disconnect()
 
     def _cpu_microseconds(self, node: Node) -> dict[str, int]:
         # Read from here, the measurement costs the nodes nothing.

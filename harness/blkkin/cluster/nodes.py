@@ -200,7 +200,7 @@ def _start_switch(site: Site) -> None:
 def _connect_host(site: Site) -> None:
     pid, name = str(site.switch_pid()), site.interface
     host.run(["ip", "link", "add", name, "type", "veth", "peer", "uplink", "netns", pid])
-    host.run(["ip", "link", "set", name, "alias", site.cgroup.name, "up"])
+    host.run(["ip", "link", "set", name, "alias", site.name, "up"])
     host.run(["ip", "address", "add", f"{site.subnet[1]}/{site.subnet.prefixlen}", "dev", name])
     in_switch = ["nsenter", "--target", pid, "--net"]
     host.run([*in_switch, "ip", "link", "set", "uplink", "master", "switch", "up"])
@@ -220,7 +220,11 @@ def boot(site: Site) -> None:
 
 def remove(site: Site) -> None:
     """Works on a cluster in any state, also on none."""
-    if _interface_owner(site) == site.cgroup.name:
+    for shared in site.sockets():
+        with suppress(Failure):  # Its connection may have ended.
+            host.run(["ssh", "-F/dev/null", "-S", shared, "-O", "exit", "node"])
+        shared.unlink(missing_ok=True)
+    if _interface_owner(site) == site.name:
         with suppress(Failure):  # It may go by itself, with its peer.
             host.run(["ip", "link", "delete", site.interface])
     if site.cgroup.exists():

@@ -46,10 +46,17 @@ class Site:
         return f"blkkin{self.number}"
 
     @property
+    def name(self) -> str:
+        """It depends on the state folder, so no other cache's cluster is taken for this one."""
+        return f"blkkin{self.number}-{hashlib.sha256(bytes(self.state)).hexdigest()[:8]}"
+
+    @property
     def cgroup(self) -> Path:
-        """Named for the state folder, so that no other cache's cluster is taken for this one."""
-        owner = hashlib.sha256(bytes(self.state)).hexdigest()[:8]
-        return _cgroup_root() / f"blkkin{self.number}-{owner}"
+        return _cgroup_root() / self.name
+
+    def sockets(self) -> list[Path]:
+        """Of the shared SSH connections. The state folder's path may be too long for them."""
+        return list(Path("/run").glob(f"{self.name}-*"))
 
     def wanted_subnet(self) -> IPv4Network:
         text = os.environ.get("BLKKIN_SUBNET") or f"10.213.{self.number}.0/24"

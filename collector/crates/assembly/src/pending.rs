@@ -76,15 +76,14 @@ impl Pending {
             let (first, last) = (i64::MAX, i64::MIN);
             self.parts.push(Part { stream, first, last, to_wall, until: last });
         }
-        let part = &mut self.parts[number];
+        let (mut part, mut open) = (self.parts[number], self.open);
         part.to_wall = part.to_wall.min(to_wall);
         self.lacking = false;
         let known = self.records.len();
         self.records.extend_from_slice(records);
         for record in &mut self.records[known..] {
             record.part = number as u16;
-            self.open +=
-                i32::from(record.kind <= Kind::Begin) - i32::from(record.kind == Kind::End);
+            open += i32::from(record.kind <= Kind::Begin) - i32::from(record.kind == Kind::End);
             if record.kind <= Kind::Mark {
                 part.first = part.first.min(record.time);
                 part.last = part.last.max(record.time);
@@ -97,6 +96,7 @@ impl Pending {
                 self.bytes.extend_from_slice(own);
             }
         }
+        (self.parts[number], self.open) = (part, open);
         true
     }
 

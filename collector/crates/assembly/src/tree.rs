@@ -107,6 +107,11 @@ impl Span {
         self.is(flag::NETWORK).then_some(self.end_part)
     }
 
+    /// Whether its process, receiver and keys are those of `other`.
+    pub fn has_place_of(&self, other: &Span) -> bool {
+        (self.part, self.receiver(), self.keys) == (other.part, other.receiver(), other.keys)
+    }
+
     /// Handles for `Tree::value` of its object, PG and peer. Equal handles mean equal values.
     pub fn keys(&self) -> [Option<u32>; 3] {
         self.keys.map(|record| (record != NONE).then_some(record))

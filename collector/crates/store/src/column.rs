@@ -48,29 +48,22 @@ pub struct Dictionary {
 }
 
 impl Dictionary {
-    fn code(&mut self, prefix: &[u8], bytes: &[u8]) -> u32 {
-        let hash = self.known.hasher().hash_one(bytes);
+    /// `text` must be UTF-8.
+    pub fn text_code(&mut self, text: &[u8]) -> u32 {
+        let (hash, length) =
+            (self.known.hasher().hash_one(text), (text.len() as u32).to_le_bytes());
         if let Some(&(code, offset)) = self.known.get(&hash)
             && self.entries[offset..]
-                .strip_prefix(prefix)
-                .is_some_and(|rest| rest.starts_with(bytes))
+                .strip_prefix(&length)
+                .is_some_and(|rest| rest.starts_with(text))
         {
             return code;
         }
         self.known.insert(hash, (self.count, self.entries.len()));
-        self.entries.extend_from_slice(prefix);
-        self.entries.extend_from_slice(bytes);
+        self.entries.extend_from_slice(&length);
+        self.entries.extend_from_slice(text);
         self.count += 1;
         self.count - 1
-    }
-
-    /// `text` must be UTF-8.
-    pub fn text_code(&mut self, text: &[u8]) -> u32 {
-        self.code(&(text.len() as u32).to_le_bytes(), text)
-    }
-
-    pub fn key_code(&mut self, key: u64) -> u32 {
-        self.code(&[], &key.to_le_bytes())
     }
 
     #[inline]
@@ -86,11 +79,16 @@ impl Dictionary {
         self.repeat(code, 1);
     }
 
+    /// A key's rows are adjacent, so only the last entry is looked at.
     pub fn push_key(&mut self, key: u64, rows: usize) {
-        if rows > 0 {
-            let code = self.key_code(key);
-            self.repeat(code, rows as u32);
+        if rows == 0 {
+            return;
         }
+        if !self.entries.ends_with(&key.to_le_bytes()) {
+            self.entries.extend_from_slice(&key.to_le_bytes());
+            self.count += 1;
+        }
+        self.repeat(self.count - 1, rows as u32);
     }
 
     pub fn rows(&self) -> usize {

@@ -85,8 +85,14 @@ impl Encoder {
             let written = writer.write_page(CompressedPage::new(page, dictionary.entries.len()))?;
             (encoding, plain_size) = (Encoding::RLE_DICTIONARY, written.uncompressed_size);
         }
+        // Spans' times are noise, which zstd works long on and hardly shrinks.
+        let noise = matches!(descriptor.name(), "start_ns" | "duration_ns");
+        let (compression, buffer) = match noise {
+            true => (Compression::UNCOMPRESSED, self.page.clone()),
+            false => (Compression::ZSTD(ZstdLevel::default()), self.zstd.compress(&self.page)?),
+        };
         let page = Page::DataPage {
-            buf: self.zstd.compress(&self.page)?.into(),
+            buf: buffer.into(),
             num_values: rows as u32,
             encoding,
             def_level_encoding: Encoding::RLE,
@@ -98,7 +104,7 @@ impl Encoder {
         let encodings =
             [Encoding::RLE, encoding].into_iter().chain(dictionary.map(|_| Encoding::PLAIN));
         let mut metadata = ColumnChunkMetaData::builder(descriptor)
-            .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            .set_compression(compression)
             .set_encodings(encodings.collect())
             .set_num_values(rows as i64)
             .set_dictionary_page_offset(dictionary.map(|_| 0))

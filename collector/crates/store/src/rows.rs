@@ -11,9 +11,15 @@ use crate::file::GROUP_ROWS;
 use crate::table::{self, Table};
 
 pub(crate) const HOUR_NS: i64 = 3600 * 1_000_000_000;
+const PROCESSES: usize = 1024;
 
 fn value_code(column: &mut Dictionary, value: Option<Value>, buffer: &mut Vec<u8>) -> u32 {
     value.map_or(NULL, |value| {
+        if let Value::Text(text) = value
+            && str::from_utf8(text).is_ok()
+        {
+            return column.text_code(text);
+        }
         buffer.clear();
         _ = write!(buffer, "{value}");
         column.text_code(buffer)
@@ -26,10 +32,8 @@ struct Codes {
     /// By number: a stage's layer, name and kind, and an annotation's key.
     stages: Vec<Option<[u32; 3]>>,
     keys: Vec<Option<u32>>,
-    /// By the current trace's process: its host and service.
-    processes: Vec<Option<[u32; 2]>>,
-    /// As a receiver, its service and host.
-    receivers: Vec<Option<[u32; 2]>>,
+    /// A cache by stream id: the stream, and its host and service, as itself and as a peer.
+    processes: Vec<Option<(u64, [u32; 4])>>,
     /// By the current trace's handle: an object, PG or peer.
     values: Vec<(u32, u32)>,
     buffer: Vec<u8>,
@@ -43,38 +47,47 @@ impl Codes {
         ) = table.split();
         key.push_key(tree.id, tree.spans().len());
         self.stages.resize(NUMBERS, None);
-        for known in [&mut self.processes, &mut self.receivers] {
-            known.clear();
-            known.extend(tree.processes().map(|_| None));
-        }
+        self.processes.resize(PROCESSES, None);
         self.values.clear();
 
-        for span in tree.spans() {
-            id.push(Some(span.id.into()));
-            parent.push(tree.parent(span).map(|parent| parent.id.into()));
-            start.push(Some(span.start));
-            duration.push(span.duration());
-            critical.push(span.critical());
+        // Neighbours mostly ran in the same place, so its columns are written a run at a time.
+        let mut spans = tree.spans().peekable();
+        while let Some(&first) = spans.peek() {
+            let mut rows = 0;
+            while let Some(span) = spans.next_if(|span| span.has_place_of(first)) {
+                rows += 1;
+                id.push(Some(span.id.into()));
+                parent.push(tree.parent(span).map(|parent| parent.id.into()));
+                start.push(Some(span.start));
+                duration.push(span.duration());
+                critical.push(span.critical());
+                let codes = self.stages[usize::from(span.stage)].get_or_insert_with(|| {
+                    let entry = tree.catalogue.entry(span.stage);
+                    [(&mut *layer, &entry.layer), (stage, &entry.name), (kind, &entry.kind)]
+                        .map(|(column, text)| column.text_code(text.as_bytes()))
+                });
+                layer.repeat(codes[0], 1);
+                stage.repeat(codes[1], 1);
+                kind.repeat(codes[2], 1);
+            }
 
-            let codes = self.processes[usize::from(span.part)].get_or_insert_with(|| {
-                let process = tree.process(span.part);
-                [
-                    host.text_code(process.host.as_bytes()),
-                    service.text_code(process.service.as_bytes()),
-                ]
-            });
-            host.repeat(codes[0], 1);
-            service.repeat(codes[1], 1);
-
-            let codes = self.stages[usize::from(span.stage)].get_or_insert_with(|| {
-                let entry = tree.catalogue.entry(span.stage);
-                [(&mut *layer, &entry.layer), (stage, &entry.name), (kind, &entry.kind)]
-                    .map(|(column, text)| column.text_code(text.as_bytes()))
-            });
-            layer.repeat(codes[0], 1);
-            stage.repeat(codes[1], 1);
-            kind.repeat(codes[2], 1);
-
+            let mut process = |part: u16| {
+                let stream = tree.process(part);
+                let known = &mut self.processes[stream.id as usize % PROCESSES];
+                known.filter(|known| known.0 == stream.id).map(|known| known.1).unwrap_or_else(
+                    || {
+                        let codes = [
+                            (&mut *host, &stream.host),
+                            (service, &stream.service),
+                            (peer, &stream.service),
+                            (peer_host, &stream.host),
+                        ];
+                        let codes = codes.map(|(column, text)| column.text_code(text.as_bytes()));
+                        known.insert((stream.id, codes)).1
+                    },
+                )
+            };
+            let (own, receiver) = (process(first.part), first.receiver().map(process));
             let mut code = |column: &mut Dictionary, handle: Option<u32>| {
                 let Some(handle) = handle else { return NULL };
                 let recent = self.values.iter().rev().take(16).find(|known| known.0 == handle);
@@ -84,22 +97,16 @@ impl Codes {
                     code
                 })
             };
-            let keys = span.keys();
+            let keys = first.keys();
             let codes = [code(object, keys[0]), code(pg, keys[1])];
-            object.repeat(codes[0], 1);
-            pg.repeat(codes[1], 1);
-            let codes = match span.receiver() {
-                None => [code(peer, keys[2]), NULL],
-                Some(part) => *self.receivers[usize::from(part)].get_or_insert_with(|| {
-                    let process = tree.process(part);
-                    [
-                        peer.text_code(process.service.as_bytes()),
-                        peer_host.text_code(process.host.as_bytes()),
-                    ]
-                }),
-            };
-            peer.repeat(codes[0], 1);
-            peer_host.repeat(codes[1], 1);
+            let peers =
+                receiver.map_or_else(|| [code(peer, keys[2]), NULL], |its| [its[2], its[3]]);
+            host.repeat(own[0], rows);
+            service.repeat(own[1], rows);
+            object.repeat(codes[0], rows);
+            pg.repeat(codes[1], rows);
+            peer.repeat(peers[0], rows);
+            peer_host.repeat(peers[1], rows);
         }
     }
 
@@ -184,6 +191,7 @@ impl Partition {
         for codes in [&mut self.requests, &mut self.background] {
             codes.stages.clear();
             codes.keys.clear();
+            codes.processes.clear();
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use blkkin_assembly::catalogue::{CUT, DETACHED, ERROR, PEER, SLOW};
 use blkkin_assembly::{Assembler, State, Tree};
 
-use crate::simulation::{AFTER, EPOCH, MS, Sent, Simulation, Span, TRIP, WORK};
+use crate::simulation::{AFTER, EPOCH, MS, Sent, Simulation, Span, TRIP, WORK, stage};
 
 /// Gives every trace to `take`, finished or not.
 fn assemble(batches: &[Sent], mut take: impl FnMut(&Tree)) -> Assembler {
@@ -102,9 +102,22 @@ fn a_message_that_nobody_recorded_is_a_cut_only_if_the_reply_says_so() {
         }
         s.end(root, 100);
         let mut found = Vec::new();
-        assemble(&s.batches(500 * MS), |tree| {
-            found.push((tree.state, tree.cut_at()))
-        });
+        assemble(&s.batches(500 * MS), |tree| found.push((tree.state, tree.cut_at())));
+        assert_eq!(found, [expected]);
+    }
+}
+
+#[test]
+fn a_call_waits_for_its_child_in_the_other_process() {
+    for (answered, expected) in [(true, State::Complete), (false, State::Incomplete)] {
+        let mut s = Simulation::new(1);
+        let root = s.request(0, 1);
+        let call = s.child(root, 0, stage("archip.volume_call"), 10, 90);
+        s.processes[1].host = "client".into();
+        s.child(call, usize::from(answered), WORK, 20, 80);
+        s.end(root, 100);
+        let mut found = Vec::new();
+        assemble(&s.batches(500 * MS), |tree| found.push(tree.state));
         assert_eq!(found, [expected]);
     }
 }
@@ -249,6 +262,59 @@ fn skewed_clocks_are_corrected_and_no_host_is_distorted() {
         };
         assert_eq!(network(truth), network(corrected));
     }
+}
+
+/// Asserts that each trace is complete, and that each message arrives within its round trip.
+fn assert_causal(batches: &[Sent], traces: usize) -> Assembler {
+    let mut seen = 0;
+    let assembler = assemble(batches, |tree| {
+        seen += 1;
+        assert_eq!(tree.state, State::Complete);
+        for network in tree.spans().filter(|span| span.receiver().is_some()) {
+            let trip = tree.parent(network).unwrap();
+            let end = |span: &blkkin_assembly::Span| span.start + span.duration().unwrap();
+            assert!(trip.start < network.start && end(network) < end(trip));
+        }
+    });
+    assert_eq!(seen, traces);
+    assembler
+}
+
+fn changed(sent: &Sent, change: impl FnOnce(&mut blkkin_batch::Batch)) -> Sent {
+    let (mut batch, mut bytes) = (sent.batch(), Vec::new());
+    change(&mut batch);
+    batch.encode(&mut bytes).unwrap();
+    Sent { bytes, ..*sent }
+}
+
+#[test]
+fn a_stepped_clock_and_a_reboot_are_survived() {
+    const STEP: i64 = -3_600_000 * MS;
+    let mut s = Simulation::new(9);
+    s.writes(600, 3000 * MS);
+    let step = |sent: &Sent| {
+        let step = if sent.process == 2 && sent.time > 1450 * MS { STEP } else { 0 };
+        changed(sent, |batch| batch.anchor_wall_ns = batch.anchor_wall_ns.wrapping_add_signed(step))
+    };
+    let mut batches: Vec<Sent> = s.batches(3500 * MS).iter().map(step).collect();
+    let offset = |assembler: Assembler| assembler.clocks()[2].1.offset_ns;
+    assert!((offset(assert_causal(&batches, 600)) - STEP).abs() < 100_000);
+
+    // A minute later node2 has booted again, with its host time near 0 and its wall clock right.
+    let mut s = Simulation::new(10);
+    s.processes.iter_mut().for_each(|process| process.skew = 60_000 * MS);
+    s.writes(100, 1000 * MS);
+    batches.extend(s.batches(1500 * MS).iter().map(|sent| {
+        changed(sent, |batch| {
+            batch.stream += 100;
+            if sent.process == 2 {
+                (batch.boot, batch.anchor_ns) = (1, sent.time as u64);
+            } else {
+                batch.anchor_ns += 60_000 * MS as u64;
+            }
+        })
+    }));
+    assert_eq!(offset(assert_causal(&batches, 700)), 0);
 }
 
 #[test]

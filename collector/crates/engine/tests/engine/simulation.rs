@@ -238,6 +238,8 @@ impl Simulation {
         }
         let mut sent = Vec::new();
         for (number, process) in self.processes.iter().enumerate() {
+            let host = self.processes.iter().position(|other| other.host == process.host);
+            let uptime = (host.unwrap() as i64 + 1) * 777_000 * MS;
             let mut buffers = Vec::new();
             for (thread, mut next_span) in
                 process.threads.iter().zip(first_ids[number * THREADS..].iter().copied())
@@ -266,7 +268,7 @@ impl Simulation {
                     host: process.host.as_str().into(),
                     service: process.service.as_str().into(),
                     anchor_tick: time as u64,
-                    anchor_ns: (time + (number as i64 + 1) * 777_000 * MS) as u64,
+                    anchor_ns: (time + uptime) as u64,
                     anchor_wall_ns: (EPOCH + time + process.skew) as u64,
                     tick_scale: 1 << 32,
                     flushed_tick: time as u64,

@@ -4,8 +4,9 @@ import json
 import random
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 from blkkin import progress
 from blkkin.bench import environment, fio, paired, paths, workloads
@@ -41,37 +42,54 @@ def _serve(cluster: Cluster, path: str) -> AbstractContextManager[paths.Target]:
     return _qemu_on_a_file(cluster) if path == "file" else paths.named(path).serve(cluster, True)
 
 
+@dataclass(frozen=True)
+class _Trial:
+    iops: float
+    cpu_us_per_op: float
+
+
+def _measure(cluster: Cluster, options: dict[str, object], raw: Path) -> _Trial:
+    before = sum(cluster.cpu_seconds().values())
+    output = fio.run(cluster, options, stock=True)
+    cpu = sum(cluster.cpu_seconds().values()) - before
+    raw.parent.mkdir(parents=True, exist_ok=True)
+    raw.write_text(output)
+    result = fio.parse(output)
+    return _Trial(result.iops, cpu * 1e6 / result.requests)
+
+
+def _figures(ours: list[_Trial], theirs: list[_Trial]) -> dict[str, object]:
+    ratio = paired.ratio([trial.iops for trial in ours], [trial.iops for trial in theirs])
+    return {
+        "iops": round(fmean(trial.iops for trial in ours)),
+        "rival_iops": round(fmean(trial.iops for trial in theirs)),
+        "ratio": ratio.estimate,
+        "ci_low": ratio.low,
+        "ci_high": ratio.high,
+        "cpu_us_per_op": round(median(trial.cpu_us_per_op for trial in ours), 1),
+        "rival_cpu_us_per_op": round(median(trial.cpu_us_per_op for trial in theirs), 1),
+    }
+
+
 def _compare(
     cluster: Cluster, path: str, out: Path, rounds: int, seconds: float
 ) -> Iterator[dict[str, object]]:
     sides = [path, RIVALS[path]]
     with ExitStack() as stack:
-        targets = {side: stack.enter_context(_serve(cluster, side)) for side in sides}
+        targets = {side: stack.enter_context(_serve(cluster, side)).fio_options for side in sides}
         for target in targets.values():
-            fio.run(cluster, {**target.fio_options, **workloads.FILL}, stock=True)
+            fio.run(cluster, {**target, **workloads.FILL}, stock=True)
         for name in _WORKLOADS:
-            iops: dict[str, list[float]] = {side: [] for side in sides}
-            # Round 0 warms up.
-            for number in range(rounds + 1):
-                options = workloads.named(name).timed(number=number, seconds=seconds)
+            workload = workloads.named(name)
+            for target in targets.values():
+                fio.run(cluster, target | workload.timed(number=0, seconds=seconds), stock=True)
+            trials: dict[str, list[_Trial]] = {side: [] for side in sides}
+            for number in range(1, rounds + 1):
+                options = workload.timed(number=number, seconds=seconds)
                 for side in random.Random(number).sample(sides, len(sides)):
-                    output = fio.run(cluster, {**targets[side].fio_options, **options}, stock=True)
-                    if number:
-                        raw = out / "raw" / side / name / f"{number:03}.json"
-                        raw.parent.mkdir(parents=True, exist_ok=True)
-                        raw.write_text(output)
-                        iops[side].append(fio.parse(output).iops)
-            ratio = paired.ratio(*iops.values())
-            yield {
-                "path": path,
-                "rival": RIVALS[path],
-                "workload": name,
-                "iops": round(fmean(iops[path])),
-                "rival_iops": round(fmean(iops[RIVALS[path]])),
-                "ratio": ratio.estimate,
-                "ci_low": ratio.low,
-                "ci_high": ratio.high,
-            }
+                    raw = out / "raw" / side / name / f"{number:03}.json"
+                    trials[side].append(_measure(cluster, targets[side] | options, raw))
+            yield {"path": path, "rival": sides[1], "workload": name, **_figures(*trials.values())}
 
 
 def run(

@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,8 @@ from blkkin.cluster.handle import Cluster
 from blkkin.cluster.recordings import Recordings
 from blkkin.cluster.ssh import Node
 from blkkin.errors import BadInput, Failure
+
+_COMMENTED_SETTING = rb"""\s*(ansible|blkkin|ceph|collector)_\w+\s*=[^'"]*\s[#;]"""
 
 
 def _node(name: str, facts: Mapping[str, Any]) -> Node:
@@ -33,16 +36,23 @@ def _state(name: str) -> Path:
 
 
 def _check_file(inventory: Path) -> None:
+    """Refuses what Ansible's INI reader would take for part of a name or a value."""
     if not inventory.exists():
         raise BadInput(f"The inventory {inventory} does not exist.")
-    # Ansible's INI reader takes the mark for a part of the first host or group.
-    if inventory.is_file() and inventory.suffix not in (".yml", ".yaml", ".json"):
-        with inventory.open("rb") as file:
-            if file.read(3).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise BadInput(
-                    f"The inventory {inventory} starts with a byte-order mark, which Ansible "
-                    "cannot read. Save it as UTF-8 without one."
-                )
+    if not inventory.is_file() or inventory.suffix not in ("", ".ini"):
+        return
+    content = inventory.read_bytes()
+    if content.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise BadInput(
+            f"The inventory {inventory} starts with a byte-order mark, which Ansible "
+            "cannot read. Save it as UTF-8 without one."
+        )
+    for number, line in enumerate(content.splitlines(), 1):
+        if re.match(_COMMENTED_SETTING, line) and not content.startswith(b"#!"):
+            raise BadInput(
+                f"In line {number} of {inventory}, Ansible would take the comment for a part of "
+                "the value. Put it on a line of its own, or quote the value."
+            )
 
 
 def describe(inventory: Path) -> Cluster:

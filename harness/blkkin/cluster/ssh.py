@@ -50,10 +50,6 @@ class Node:
         words = ["sudo", "--non-interactive"] * self.sudo + _words(arguments)
         return [*self.ssh(*options), "--", self.address, f"exec {shlex.join(words)}"]
 
-    def disconnect(self) -> None:
-        """Ends the shared connection, if there is one."""
-        subprocess.run([*self.ssh("-O", "exit"), "--", self.address], capture_output=True)
-
     def failure(self, arguments: Arguments, status: int, words: str) -> Failure:
         command = shlex.join(_words(arguments))[:300]
         words = "\n".join(words.strip().splitlines()[-15:])

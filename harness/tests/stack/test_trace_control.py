@@ -118,7 +118,6 @@ def test_tracing_resumes_after_a_reboot(cluster, make_image, recording):
     image, before = make_image(), boot()
     with recording() as store:
         cluster.run("node2", ["systemd-run", "--on-active=1ms", "systemctl", "reboot"])
-        cluster.node("node2").disconnect()
         eventually(rebooted)
         cluster.run("node2", ["systemctl", "is-system-running", "--wait"])
         wait_until_clean(cluster)

@@ -145,6 +145,7 @@ def test_inventories_as_people_save_them(tmp_path, name, content):
         (INI.encode("utf-8-sig"), "byte-order mark"),
         (INI.encode("utf-16"), "byte-order mark"),
         (INI.replace("[collector]", "[colector]").encode(), "one host in the group collector"),
+        (INI.replace("=deploy", "=deploy  # ours").encode(), "line 8 .* the comment"),
         (INI.replace("[osds]", "[osds").encode(), "Failed to parse"),
     ],
 )

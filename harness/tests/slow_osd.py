@@ -2,7 +2,8 @@
 
 from contextlib import contextmanager
 
-from osd_site import Site, node_of, until
+from faults import eventually
+from osd_site import Site, node_of
 
 
 @contextmanager
@@ -25,5 +26,5 @@ def slow_disk(cluster, osd, milliseconds):
         exec strace -p $thread -e trace=fdatasync -e inject=fdatasync:delay_exit={milliseconds}ms
     """
     with cluster.spawn(node_of(osd), ["sh", "-c", script]) as tracer:
-        until(lambda: "DELAYED" in tracer.errors(), "the first slow flush")
+        eventually(lambda: "DELAYED" in tracer.errors())
         yield

@@ -1,22 +1,21 @@
 """`why` on faults made on the real cluster. Each recording has calm seconds, then the fault."""
 
-import signal
 import time
 from contextlib import contextmanager
 
 import pytest
 
 import faults
+import load
 from blkkin.bench import fio
 from blkkin.bench.export import nbd_export, rbd_node
-from osd_site import Site, until
+from osd_site import Site
 from simulated import output, rows
 from slow_osd import dispatch_delay, slow_disk
 
 pytestmark = pytest.mark.full
 
 CALM_SECONDS, FAULT_SECONDS = 3, 6
-WRITES = {"rw": "randwrite", "bs": "4k", "rate_iops": 100, "time_based": 1, "runtime": 600}
 
 
 class Scene(Site):
@@ -29,11 +28,8 @@ class Scene(Site):
     def volume(self, data_pool="rbd"):
         return f"rbd/{self.image(data_pool)}"
 
-    @contextmanager
     def running(self, target, **job):
-        with self.cluster.spawn("client", fio.command(target | WRITES | job)) as process:
-            yield
-            assert process.poll() is None, process.errors()
+        return load.running(self.cluster, target, **{"iodepth": 1} | job)
 
     def export(self, node, **options):
         return self.enter_context(nbd_export(self.cluster, node, **options))
@@ -44,7 +40,7 @@ class Scene(Site):
         with self.running(target, **job):
             time.sleep(1)
             with self.recording() as store:
-                until(lambda: rows("sql", store, "FROM traces LIMIT 1"), "the first request")
+                faults.eventually(lambda: load.count(store, "traces"))
                 time.sleep(CALM_SECONDS)
                 with fault:
                     time.sleep(seconds)
@@ -168,21 +164,13 @@ def test_copy_on_write_on_a_fresh_clone(scene, make_image):
         inner.callback(scene.run, "rbd", "rm", "--no-progress", clone)
         target = inner.export(rbd_node(clone))
         with scene.recording() as store:
-            fio.run(scene.cluster, target | WRITES | {"runtime": 5, "rate_iops": 40})
+            fio.run(scene.cluster, target | {"rw": "randwrite", "rate_iops": 40, "number_ios": 200})
     scene.close()
     assert verdict(rows("why", store), "stage", "host") == ("rbd.copyup", "client")
 
 
 def test_stopped_osd(scene):
-    @contextmanager
-    def stopped():
-        scene.signal(1, signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            scene.signal(1, signal.SIGCONT)
-
-    findings = scene.why(stopped(), iodepth=4)
+    findings = scene.why(load.frozen(scene.cluster, "node2", "ceph-osd@1"), iodepth=4)
     assert verdict(findings, "host", "service", "cause") == (
         "node2",
         "osd.1",

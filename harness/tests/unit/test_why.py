@@ -30,6 +30,10 @@ def test_a_healthy_cluster_has_no_finding(why, tmp_path):
     assert "Nothing stands out" in output("why", tmp_path)
 
 
+def test_somewhat_longer_queues_on_one_osd_are_no_fault(why):
+    assert why(writes(slow("osd.queue", "osd.1", MS // 6))) == []
+
+
 def test_one_brief_stall_blames_no_osd(why):
     def stall(stage, where, second):
         return 80 * MS * (stage == "osd.apply" and where == "osd.1" and 5 <= second < 5.1)
@@ -70,7 +74,8 @@ def test_a_host_is_blamed_when_all_its_osds_are_slow(why):
 
 @pytest.mark.parametrize("host", ["node2", "client"])
 def test_a_host_is_blamed_when_all_its_links_are_slow(why, host):
-    (finding,) = why(writes(slow("msgr.network", {host}, 5 * MS)))
+    spurious = background("msgr.retransmit", "node2", "osd.1", (0, 10))
+    (finding,) = why(writes(slow("msgr.network", {host}, 5 * MS)), background=spurious)
     assert verdict(finding) == ("msgr.network", host, None, None, None)
 
 
@@ -113,7 +118,7 @@ def test_an_object_that_many_wait_for_is_named(why):
 
 @pytest.mark.parametrize(("since", "basis"), [(0, "dominant"), (6, "time")])
 def test_a_wait_without_peers_is_found(why, since, basis):
-    (finding,) = why(writes(slow("qemu.throttle", "qemu", 9 * MS, since)))
+    (finding,) = why(writes(slow("qemu.throttle", "qemu", 90 * MS, since), objects=1))
     assert verdict(finding) == ("qemu.throttle", "client", "qemu", None, None)
     assert finding["basis"] == basis
 
@@ -151,6 +156,13 @@ def test_stuck_requests_name_the_silent_peer(why, tmp_path):
     assert verdict(finding) == ("osd.replica", "node3", "osd.2", None, "no answer from osd.2")
     assert "It holds 2 requests, the oldest for 4 s." in output("why", tmp_path)
     assert [row["held_by"] for row in rows("top", tmp_path) if row["view"] == "stuck"] == ["osd.2"]
+
+
+def test_a_service_that_was_frozen_is_blamed_and_not_its_link(why):
+    hop = Span("msgr.network", 0, 4 * SECOND, peer="osd.1", peer_host="node2")
+    held = Trace(Span("qemu.nbd", 0, 4 * SECOND + MS, [hop]), EPOCH_NS + 5 * SECOND)
+    first = why([*writes(seconds=(0, 5)), held, *writes(seconds=(9, 10))])[0]
+    assert verdict(first) == ("msgr.network", "node2", "osd.1", None, "no answer from osd.1")
 
 
 def test_the_facts_that_set_a_slow_host_apart_are_added(why):

@@ -40,7 +40,10 @@ def diagnose(selection: Selection) -> Diagnosis:
         ]
         for finding in found:
             finding.cause = causes.find(store, finding, changed=when.changed)
-    ranked = ranking.rank(held + found, when.delay_ns if when else 0)
+            if finding.cause and finding.cause.culprit:
+                finding.place = finding.cause.culprit
+    latency_ns, delay_ns = (when.latency_ns * when.requests, when.delay_ns) if when else (0, 0)
+    ranked = ranking.rank(held + found, latency_ns, delay_ns)
     facts.add(store, ranked)
     worst = slowest.slowest(selection, 1) if when and not ranked else []
     return Diagnosis(ranked, when, worst[0] if worst else None, notes)

@@ -1,7 +1,7 @@
 """What was in the way of a stage that stands out."""
 
 from blkkin.analysis import units
-from blkkin.analysis.why.finding import Cause, Finding
+from blkkin.analysis.why.finding import Cause, Finding, Place, silence
 from blkkin.catalogue import stages
 from blkkin.store import Store
 
@@ -13,6 +13,19 @@ _UNDECLARED_LIFT = 3
 _LOAD_RISE = 2
 _BYTES_LIKE_A_REQUEST = 64 * 1024
 _CONCURRENT = 2
+_TCP_TIMEOUT_NS = 200 * units.MILLISECOND
+_SILENCE_NS = units.SECOND
+
+
+def _looks_like_loss(store: Store, finding: Finding) -> bool:
+    """Loss holds up some messages for long. A link that delays all alike has another fault."""
+    (row,) = store.rows(f"""
+        SELECT quantile_disc(own_ns, 0.5) < sum(w * own_ns) / sum(w) / 2 AS uneven,
+               coalesce(sum(w * own_ns) FILTER (own_ns >= {_TCP_TIMEOUT_NS}), 0)
+               >= {_MOST} * sum(w * own_ns) AS timed_out
+        FROM visit WHERE stratum = 'slow' AND {finding.scope}
+    """)
+    return bool(row["timed_out"] or (row["uneven"] and finding.basis == "peers"))
 
 
 def _background(store: Store, finding: Finding, changed: bool) -> Cause | None:
@@ -43,8 +56,7 @@ def _background(store: Store, finding: Finding, changed: bool) -> Cause | None:
                          unnest(generate_series(first - 1, last + 1)) AS moment
                   FROM turn t JOIN place p
                     ON (t.host = p.host AND t.service = p.service)
-                    OR (p.peer_host IS NOT NULL AND t.kind = 'network'
-                        AND t.host IN (p.host, p.peer_host)
+                    OR (p.peer_host IS NOT NULL AND t.host IN (p.host, p.peer_host)
                         AND coalesce(t.peer_host, t.host) IN (p.host, p.peer_host)))
             GROUP BY ALL)
         SELECT stage, kind, sum(d.time) / (SELECT sum(time) FROM place) AS while_slow,
@@ -61,12 +73,11 @@ def _background(store: Store, finding: Finding, changed: bool) -> Cause | None:
     for row in sorted(rows, key=lambda row: row["stage"] not in declared):
         if row["kind"] == "network":
             # Loss strikes at random, so its calm times are only the lucky ones.
-            fits = finding.kind == "network"
+            fits = finding.kind == "network" and _looks_like_loss(store, finding)
         elif row["stage"] in declared:
             fits = row["while_slow"] >= _LIFT * row["while_calm"]
         else:
             fits = changed and row["while_slow"] >= _UNDECLARED_LIFT * row["while_calm"]
-            fits = fits and finding.kind == "wait"
         if fits:
             means = catalogue[row["stage"]].means if row["stage"] in catalogue else ""
             return Cause(
@@ -75,6 +86,29 @@ def _background(store: Store, finding: Finding, changed: bool) -> Cause | None:
                 f" delay. {means}".strip(),
             )
     return None
+
+
+def _receiver(store: Store, finding: Finding, changed: bool) -> Cause | None:
+    """Messages lay in the socket of a service that did nothing for most of that time."""
+    if finding.kind != "network":
+        return None
+    rows = store.rows(f"""
+        WITH message AS (FROM visit WHERE stratum = 'slow' AND {finding.scope})
+        SELECT receiver, receiver_host, max(duration_ns) AS longest
+        FROM (FROM message WHERE duration_ns >= {_SILENCE_NS} AND receiver IS NOT NULL) m
+        ANTI JOIN piece p ON p.service = m.receiver AND p.host = m.receiver_host
+         AND p.start_ns BETWEEN m.start_ns + m.duration_ns // 4 AND m.start_ns + m.duration_ns // 4 * 3
+        GROUP BY ALL
+        HAVING sum(w * critical_ns) >= {_MOST} * (SELECT sum(w * critical_ns) FROM message)
+    """)
+    if not rows:
+        return None
+    (row,) = rows
+    return silence(
+        Place(row["receiver_host"], row["receiver"]),
+        f"{row['receiver']} read nothing for {units.duration(row['longest'])}."
+        " It was stopped, hung or cut off.",
+    )
 
 
 def _volume(store: Store, finding: Finding, changed: bool) -> Cause | None:
@@ -107,18 +141,25 @@ def _volume(store: Store, finding: Finding, changed: bool) -> Cause | None:
 
 
 def _object(store: Store, finding: Finding, changed: bool) -> Cause | None:
-    """One object for which several requests wait at a time."""
-    rows = store.rows(f"""
-        SELECT object, sum(w * critical_ns) / sum(sum(w * critical_ns)) OVER () AS part,
-               sum(w * critical_ns) / (SELECT sum(last_ns - first_ns) FROM phase
-                                       WHERE phase = 'slow') AS waiting
-        FROM visit WHERE stratum = 'slow' AND {finding.scope}
-        GROUP BY object ORDER BY part DESC, object LIMIT 1
-    """)
-    top = rows[0]
-    if finding.kind != "wait" or top["object"] is None:
+    """One object that is busy, while several requests for it wait."""
+    if finding.kind != "wait":
         return None
-    if top["part"] < _MOST or top["waiting"] < _CONCURRENT:
+    (top,) = store.rows(f"""
+        WITH slow AS (FROM visit WHERE stratum = 'slow'),
+        wall AS (SELECT sum(last_ns - first_ns) AS ns FROM phase WHERE phase = 'slow'),
+        target AS (
+            SELECT trace_key, min(object) AS target FROM slow
+            GROUP BY trace_key HAVING target = max(object)),
+        wanted AS (
+            SELECT coalesce(object, target) AS name, sum(w * critical_ns) AS time
+            FROM slow LEFT JOIN target USING (trace_key) WHERE {finding.scope} GROUP BY name)
+        SELECT name AS object, time / sum(time) OVER () AS part, time / ns AS waiting,
+               (SELECT sum(w * critical_ns) FROM slow WHERE slow.object = name) / ns AS busy
+        FROM wanted, wall ORDER BY time DESC, name LIMIT 1
+    """)
+    if top["object"] is None or min(top["part"], top["busy"]) < _MOST:
+        return None
+    if top["waiting"] < _CONCURRENT:
         return None
     return Cause(
         f"object {top['object']}",
@@ -128,5 +169,5 @@ def _object(store: Store, finding: Finding, changed: bool) -> Cause | None:
 
 
 def find(store: Store, finding: Finding, *, changed: bool) -> Cause | None:
-    found = (rule(store, finding, changed) for rule in (_background, _volume, _object))
+    found = (rule(store, finding, changed) for rule in (_volume, _background, _receiver, _object))
     return next(filter(None, found), None)

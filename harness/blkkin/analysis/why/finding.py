@@ -5,13 +5,7 @@ from typing import Literal
 
 Basis = Literal["stuck", "peers", "time", "dominant"]
 """Requests are held there; or it is slower than its peers; or than at other times; or it is a
-wait or detour that takes most of the latency."""
-
-
-@dataclass(frozen=True)
-class Cause:
-    name: str
-    sentence: str
+wait or detour that takes much of the latency."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +15,18 @@ class Place:
     host: str | None = None
     service: str | None = None
     peer_host: str | None = None
+
+
+@dataclass(frozen=True)
+class Cause:
+    name: str
+    sentence: str
+    culprit: Place | None = None
+    """A silent service, which takes the blame from the place that waited for it."""
+
+
+def silence(culprit: Place, sentence: str) -> Cause:
+    return Cause(f"no answer from {culprit.service}", sentence, culprit)
 
 
 @dataclass

@@ -6,6 +6,9 @@ from blkkin.analysis.why.finding import Finding
 
 _LEAST_SHARE = 0.1
 _MOST_FINDINGS = 5
+# The part of the latency that a place must add to be blamed without a cause.
+_TO_BLAME = 0.2
+_TO_BLAME_A_WAIT = 0.35
 
 
 def _follows_from(symptom: Finding, origin: Finding) -> bool:
@@ -21,18 +24,8 @@ def _follows_from(symptom: Finding, origin: Finding) -> bool:
     return symptom.kind == "network" and on_host and origin.layer != symptom.layer
 
 
-def rank(findings: list[Finding], delay_ns: float) -> list[Finding]:
-    """`delay_ns` is the delay to be explained, where it is known."""
-    placed: Counter[str] = Counter()
-    for finding in findings:
-        if finding.basis == "peers":
-            placed[finding.stage] += round(finding.excess_ns)
-    for finding in findings:
-        if finding.basis in ("time", "dominant"):
-            finding.excess_ns = max(0, finding.excess_ns - placed[finding.stage])
-
-    findings = sorted(findings, key=lambda finding: -finding.excess_ns)
-    kept = []
+def _without_symptoms(findings: list[Finding]) -> list[Finding]:
+    findings, kept = sorted(findings, key=lambda finding: -finding.excess_ns), []
     for finding in findings:
         origin = next((other for other in findings if _follows_from(finding, other)), None)
         if origin:
@@ -40,11 +33,45 @@ def rank(findings: list[Finding], delay_ns: float) -> list[Finding]:
             origin.consequences += [finding.stage] * (finding.stage not in origin.consequences)
         else:
             kept.append(finding)
+    return kept
+
+
+def _without_chance(findings: list[Finding], latency_ns: float) -> list[Finding]:
+    """Data is never spread evenly, so one OSD always has the longest queues."""
+    blamed = {
+        finding.place
+        for finding in findings
+        if finding.cause
+        or finding.excess_ns
+        >= (_TO_BLAME_A_WAIT if finding.kind == "wait" else _TO_BLAME) * latency_ns
+    }
+    return [f for f in findings if f.basis != "peers" or f.place in blamed]
+
+
+def _score(finding: Finding) -> float:
+    """A finding with a place or a cause says more than one without."""
+    return finding.share * (2 if finding.cause or finding.place.host else 1)
+
+
+def rank(findings: list[Finding], latency_ns: float, delay_ns: float) -> list[Finding]:
+    """The slow requests took `latency_ns` in all. `delay_ns` of it is to be explained, if known."""
+    own_ns = {id(finding): finding.excess_ns for finding in findings}
+    kept = _without_chance(_without_symptoms(findings), latency_ns)
+    explained = {(f.stage, f.place) for f in kept} | {
+        (f.stage, f.place) for f in findings if any(_follows_from(f, origin) for origin in kept)
+    }
+    placed: Counter[str] = Counter()
+    for finding in findings:
+        if finding.basis == "peers" and (finding.stage, finding.place) in explained:
+            placed[finding.stage] += round(own_ns[id(finding)])
+    for finding in kept:
+        if finding.basis in ("time", "dominant"):
+            finding.excess_ns = max(0, finding.excess_ns - placed[finding.stage])
 
     held_ns = sum(finding.excess_ns for finding in kept if finding.basis == "stuck")
     total_ns = max(delay_ns + held_ns, sum(finding.excess_ns for finding in kept), 1)
     for finding in kept:
         finding.share = finding.excess_ns / total_ns
-    kept = [f for f in kept if f.share >= _LEAST_SHARE or f.basis == "stuck"]
-    kept.sort(key=lambda f: (f.basis != "stuck", f.basis == "stuck" and not f.cause, -f.share))
+    kept = [f for f in kept if _score(f) >= _LEAST_SHARE or f.basis == "stuck"]
+    kept.sort(key=lambda f: (f.basis != "stuck", f.basis == "stuck" and not f.cause, -_score(f)))
     return kept[:_MOST_FINDINGS]

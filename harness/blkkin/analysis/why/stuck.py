@@ -2,7 +2,7 @@
 
 from blkkin.analysis.filters import Selection
 from blkkin.analysis.units import SECOND
-from blkkin.analysis.why.finding import Cause, Finding, Place
+from blkkin.analysis.why.finding import Finding, Place, silence
 from blkkin.store.reader import Row
 
 _STUCK_NS = 2 * SECOND
@@ -46,8 +46,8 @@ def findings(selection: Selection) -> list[Finding]:
             expected_ns=0,
             trace_key=row["trace_key"],
             requests=row["requests"],
-            cause=Cause(
-                f"no answer from {row['held_by']}",
+            cause=silence(
+                Place(row["host"], row["held_by"]),
                 f"{row['held_by']} does not answer. It is stopped, hung or cut off.",
             )
             if row["silent"]

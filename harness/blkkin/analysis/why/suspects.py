@@ -15,6 +15,7 @@ _FEWEST_SAMPLES = 3
 # Parts of the slow requests' latency.
 _WORTH_NAMING = 0.05
 _DOMINANT = 0.5
+_COSTLY_DETOUR = 0.25
 # The part of a stage's time that must lie in one place for that place to be named.
 _IN_ONE_PLACE = 0.9
 
@@ -140,17 +141,17 @@ def _as_a_whole(
     if not itself:
         return None
     time = sum(cell.critical_ns for cell in slow)
-    if basis == "dominant":
-        avoidable = itself[0].kind == "wait" or (stage in stages() and stages()[stage].detour)
-        if not avoidable or time < _DOMINANT * latency_ns:
-            return None
+    detour = stage in stages() and stages()[stage].detour
+    large = time >= (_COSTLY_DETOUR if detour else _DOMINANT) * latency_ns
+    if basis == "dominant" and not (large and (detour or itself[0].kind == "wait")):
+        return None
     usual = _usual_ns(cells, evidence) if basis == "time" else 0
     places = {
         place: sum(cell.critical_ns for cell in here)
         for place, here in _grouped(itself, lambda cell: cell.place).items()
     }
     main = max(places, key=places.__getitem__)
-    named = places[main] >= _IN_ONE_PLACE * sum(places.values()) and time >= _DOMINANT * latency_ns
+    named = places[main] >= _IN_ONE_PLACE * sum(places.values()) and large
     requests = sum(count for (is_slow, _), count in evidence.requests.items() if is_slow)
     return Finding(
         stage,

@@ -63,7 +63,7 @@ def _create(store: Store) -> None:
             SELECT trace_key, stratum, w, volume, byte_count, {CLASS} AS class, phase
             FROM request LEFT JOIN phase ON start_ns >= first_ns AND start_ns < last_ns)
         SELECT r.*, p.stage, p.kind, p.layer, p.start_ns, p.duration_ns, p.critical_ns, p.object,
-               detour.stage AS detour,
+               detour.stage AS detour, p.peer AS receiver, p.peer_host AS receiver_host,
                CASE WHEN parent.span_id IS NULL AND p.span_id IS NOT NULL THEN p.duration_ns
                     WHEN p.critical_ns > 0 THEN p.critical_ns END AS own_ns,
                CASE WHEN p.peer_host IS NOT NULL THEN least(p.host, p.peer_host)

@@ -36,7 +36,7 @@ def _evidence(finding: Finding) -> str:
     spread = "" if finding.place.host else " No one place accounts for that."
     if finding.basis == "time":
         return f"It takes {observed} of a request, against {expected} at other times.{spread}"
-    return f"It takes {observed} of a request, which is most of the latency.{spread}"
+    return f"It takes {observed} of a request, which is a large part of the latency.{spread}"
 
 
 def _means(finding: Finding) -> str | None:
@@ -47,7 +47,7 @@ def details(finding: Finding) -> list[str]:
     sentences = [_evidence(finding), _means(finding)]
     if finding.cause:
         sentences.append(
-            f"{'Cause' if finding.basis == 'stuck' else 'In the way'}: " + finding.cause.sentence
+            f"{'Cause' if finding.cause.culprit else 'In the way'}: " + finding.cause.sentence
         )
     if finding.consequences:
         sentences.append(

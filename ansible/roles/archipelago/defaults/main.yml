@@ -17,4 +17,5 @@ archipelago_segment_mib: 2048
 # How long a request waits for a dead daemon to come back.
 archipelago_peer_timeout_seconds: 30
 
+# What the packages depend on, for nodes that cannot reach a mirror.
 archipelago_debian_packages: [libglib2.0-0t64, libinih1, librados2]

@@ -21,6 +21,8 @@ class Bar:
     offset_ns: int
     length_ns: int
     on_path: bool
+    encloses: bool
+    """It has children, which take most of its time."""
     annotations: list[Row]
     links: list[Row]
 
@@ -98,7 +100,7 @@ def waterfall(store: Store, trace_id: str) -> Waterfall:
     if trace["state"] == "in_flight":
         last = max(last, store.now_ns)
     ordered = list(_depth_first(spans))
-    on_path = set()
+    on_path, parents = set(), {span["parent_id"] for span in spans}
     for span, _ in reversed(ordered):
         holds = span["duration_ns"] is None and span["critical_ns"] is None
         if span["critical_ns"] or holds or span["span_id"] in on_path:
@@ -111,6 +113,8 @@ def waterfall(store: Store, trace_id: str) -> Waterfall:
             span["start_ns"] - first,
             last - span["start_ns"] if span["duration_ns"] is None else span["duration_ns"],
             span["span_id"] in on_path,
+            span["span_id"] in parents
+            and 2 * (span["critical_ns"] or 0) <= (span["duration_ns"] or 0),
             annotations[span["span_id"]],
             links[span["span_id"]],
         )

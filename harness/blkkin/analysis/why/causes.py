@@ -97,7 +97,7 @@ def _receiver(store: Store, finding: Finding, changed: bool) -> Cause | None:
         SELECT receiver, receiver_host, max(duration_ns) AS longest
         FROM (FROM message WHERE duration_ns >= {_SILENCE_NS} AND receiver IS NOT NULL) m
         ANTI JOIN piece p ON p.service = m.receiver AND p.host = m.receiver_host
-         AND p.start_ns BETWEEN m.start_ns + m.duration_ns // 4 AND m.start_ns + m.duration_ns // 4 * 3
+         AND p.start_ns - m.start_ns BETWEEN m.duration_ns // 4 AND m.duration_ns // 4 * 3
         GROUP BY ALL
         HAVING sum(w * critical_ns) >= {_MOST} * (SELECT sum(w * critical_ns) FROM message)
     """)

@@ -91,7 +91,6 @@ class LocalCluster(Cluster):
         }
         settings["all"]["vars"] |= {
             "ansible_ssh_args": shlex.join(self.node(CLIENT).ssh()[1:]),
-            "ansible_ssh_use_tty": False,
             "ansible_user": "root",
             "blkkin_ceph": ceph,
         }

@@ -1,7 +1,6 @@
 """Running Ansible, and turning its failures into one message."""
 
 import os
-import re
 import sys
 import tempfile
 import threading
@@ -34,9 +33,7 @@ def environment() -> dict[str, str]:
 def error_text(result: Mapping[str, Any]) -> str:
     if failed := [item for item in result.get("results", ()) if item.get("failed")]:
         return "\n".join(map(error_text, failed))
-    # Through a terminal, which scripts get, standard error arrives as standard output.
-    errors = re.sub(r"(Shared c|C)onnection to \S+ closed\.", "", result.get("stderr", "")).strip()
-    words = errors or result.get("stdout") or result.get("msg") or result.get("censored", "")
+    words = next(filter(None, map(result.get, ("stderr", "stdout", "msg", "censored"))), "")
     return "\n".join(str(words).strip().splitlines()[-15:])
 
 

@@ -22,4 +22,5 @@ blkkin_cache: "{{ lookup('ansible.builtin.env', 'BLKKIN_CACHE') or '/var/cache/b
 
 # These are here so that no ansible.cfg is needed.
 ansible_pipelining: true  # noqa: var-naming[no-role-prefix]
+ansible_ssh_use_tty: false  # noqa: var-naming[no-role-prefix]
 ansible_python_interpreter: /usr/bin/python3  # noqa: var-naming[no-role-prefix]

@@ -27,7 +27,8 @@ sed -n 's|^+++ b/\(.*\.c\)$|\1|p' /project/patches/qemu/*.patch | sort -u | grep
 
 [ "${3:-}" = --full ] || exit 0
 untraced=$build_dir-untraced
-"$(dirname "$0")/configure.sh" "$source_dir" "$untraced" --disable-blkkin --disable-system
+"$(dirname "$0")/configure.sh" "$source_dir" "$untraced" --disable-blkkin --disable-system \
+    --disable-{kvm,tcg,tpm,vnc} --target-list=
 ninja -C "$untraced" -j "$JOBS" qemu-io
 "$untraced/qemu-io" -f raw -c 'write 0 4k' null-co://
 nm "$untraced/qemu-io" >"$scratch/symbols"

@@ -100,9 +100,9 @@ def test_killing_qemu_loses_no_acknowledged_write(daemons, volume):
 def test_an_inactive_disk_leaves_the_lock_to_a_migrations_other_end(cluster, daemons, volume):
     socket = f"/run/{volume}.qmp"
     monitor = ["--chardev", f"socket,id=qmp,path={socket},server=on,wait=off", "--monitor", "qmp"]
-    disk = blockdev("disk", {**daemons.node(volume), "active": False})
+    disk = json.dumps({"node-name": "disk", **daemons.node(volume), "active": False})
     with (
-        cluster.spawn(cluster.client, ["qemu-storage-daemon", *disk, *monitor]),
+        cluster.spawn(cluster.client, ["qemu-storage-daemon", "--blockdev", disk, *monitor]),
         connect(cluster, socket) as qmp,
     ):
         for _ in range(2):

@@ -41,7 +41,7 @@ def bootstrap(root: Path, packages: Sequence[str]) -> None:
             *("mmdebstrap", "--quiet", "--variant=apt", f"--keyring={KEYRING}"),
             "--include=" + ",".join(["ca-certificates", *packages]),
             *(f"--aptopt={line}" for line in proxies.splitlines()),
-            *(SUITE, partial, *_sources()),
+            *(SUITE, str(partial), *_sources()),
         ]
     )
     partial.rename(root)

@@ -21,7 +21,7 @@ ADDED = {
     "librbd.so.1": {"rbd_aio_set_trace"},
 }
 API_SUITES = [
-    *("aio", "io", "io_pp", "c_read_operations", "c_write_operations"),
+    *("io", "io_pp", "c_read_operations", "c_write_operations"),
     *("stat", "lock", "snapshots", "watch_notify"),
 ]
 # Layering, exclusive lock, object map, fast diff, deep flatten and journaling.

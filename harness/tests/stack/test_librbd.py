@@ -35,6 +35,7 @@ PATHS = {
     "qos": ({"rbd.qos_wait", *PLAIN}, set()),
     "budget": (PLAIN, {"rados.budget_wait"}),
     "clone": ({"rbd.parent_read", "rbd.copyup", *PLAIN}, {"rbd.copyup_wait"}),
+    "mappedclone": ({"rbd.copyup", "rbd.object_map_update", *PLAIN}, set()),
     "copyonread": ({"rbd.parent_read", "rbd.copyup", *PLAIN}, set()),
     "encryption": ({"rbd.encrypt", "rbd.decrypt", *PLAIN}, set()),
     "snapshots": ({"rbd.refresh_wait", "rbd.write_block_wait", *PLAIN}, set()),

@@ -117,13 +117,13 @@ class Path:
                 yield load
 
     @contextmanager
-    def clone(self, **settings):
+    def clone(self, features=LAYERING, **settings):
         with self.image(suffix="-parent", **settings) as parent:
             parent.write([(0, AREA)])
             parent.flush()
             parent.image.create_snap("base")
             source = (self.ioctx, f"{self.name}-parent", "base")
-            rbd.RBD().clone(*source, self.ioctx, self.name, LAYERING, clone_format=2)
+            rbd.RBD().clone(*source, self.ioctx, self.name, features, clone_format=2)
             with self.open(self.name) as load:
                 load.read([(offset, BLOCK) for offset in range(0, AREA, OBJECT)])
                 load.settle()
@@ -208,6 +208,7 @@ PATHS = {
     "qos": mix(4 * BLOCK, rbd_qos_iops_limit="20"),
     "budget": mix(objecter_inflight_ops="1"),
     "clone": clone(),
+    "mappedclone": clone(features=LOCK | rbd.RBD_FEATURE_OBJECT_MAP),
     "copyonread": clone(rbd_clone_copy_on_read="true"),
     "encryption": encryption,
     "snapshots": snapshots,

@@ -8,7 +8,6 @@ import pytest
 
 from blkkin import catalogue
 from blkkin.store import open_store
-from faults import eventually
 from osd_site import Site
 
 POOLS = ("replicated", "erasure")
@@ -234,16 +233,10 @@ def test_discards_and_error_replies(site, recording):
 
 
 def test_an_injected_delay_lies_in_named_stages(cluster, images, recording):
-    def delayed():
-        option = "osd_debug_inject_dispatch_delay_probability"
-        return all(float(site.ask(f"tell {osd} config get {option}")[option]) for osd in OSDS)
-
     with Site(cluster) as site:
-        site.configure(
-            osd_debug_inject_dispatch_delay_duration=0.02,
-            osd_debug_inject_dispatch_delay_probability=1,
-        )
-        eventually(delayed)
+        for option, value in (("duration", 0.02), ("probability", 1)):
+            site.later(f"tell osd.* config unset osd_debug_inject_dispatch_delay_{option}")
+            site.ceph(f"tell osd.* config set osd_debug_inject_dispatch_delay_{option} {value}")
         with recording("all") as folder:
             site.fio(images["replicated", 1], rw="read", number_ios=4)
     with open_store(folder) as store:

@@ -228,11 +228,16 @@ def remove(site: Site) -> None:
         with suppress(Failure):  # It may go by itself, with its peer.
             host.run(["ip", "link", "delete", site.interface])
     if site.cgroup.exists():
+        orphans = (site.cgroup / "cgroup.procs").read_text().split()
         (site.cgroup / "cgroup.kill").write_text("1")
         deadline = time.monotonic() + _BOOT_SECONDS
         while site.has_processes():
             if time.monotonic() > deadline:
                 raise Failure(f"Processes in {site.cgroup} do not end. Try `blkkin down` again.")
+            time.sleep(0.05)
+        # The host's init collects them, which some do only now and then.
+        deadline = time.monotonic() + 5
+        while time.monotonic() < deadline and any(Path("/proc", p).exists() for p in orphans):
             time.sleep(0.05)
         for folder, _, _ in os.walk(site.cgroup, topdown=False):
             os.rmdir(folder)

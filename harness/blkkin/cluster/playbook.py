@@ -5,6 +5,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -71,8 +72,12 @@ def run(
         on_event(kind, data)
         return False
 
-    with tempfile.TemporaryDirectory(prefix="blkkin-ansible-") as scratch:
-        thread, runner = ansible_runner.run_async(
+    with (
+        tempfile.TemporaryDirectory(prefix="blkkin-ansible-") as scratch,
+        ThreadPoolExecutor() as pool,
+    ):
+        running = pool.submit(
+            ansible_runner.run,
             private_data_dir=scratch,
             project_dir=str(Path.cwd()),
             playbook=str(FOLDER / playbook),
@@ -86,9 +91,8 @@ def run(
             cancel_callback=cancelled.is_set,
         )
         try:
-            thread.join()
+            runner = running.result()
         finally:
             cancelled.set()
-            thread.join()
     if runner.rc != 0:
         raise Failure(_message(failures, output))

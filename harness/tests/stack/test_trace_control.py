@@ -1,6 +1,7 @@
 """`blkkin trace`, and tracing that resumes by itself."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -109,16 +110,15 @@ def test_tracing_resumes_after_a_killed_daemon(cluster, make_image, recording, u
 @pytest.mark.full
 def test_tracing_resumes_after_a_reboot(cluster, make_image, recording):
     def boot():
-        return cluster.run("node2", ["cat", "/proc/sys/kernel/random/boot_id"])
-
-    def rebooted():
-        probe = cluster.node("node2").command(["true"], "-oConnectTimeout=2")
-        return os.spawnvp(os.P_WAIT, "ssh", probe) == 0 and boot() != before
+        """On a connection of its own, since the shared one ends with the node."""
+        read = ["cat", "/proc/sys/kernel/random/boot_id"]
+        command = cluster.node("node2").command(read, "-oControlPath=none", "-oConnectTimeout=5")
+        return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout
 
     image, before = make_image(), boot()
     with recording() as store:
-        cluster.run("node2", ["systemd-run", "--on-active=1ms", "systemctl", "reboot"])
-        eventually(rebooted)
+        cluster.run("node2", ["systemd-run", "sh", "-c", "sleep 1; systemctl reboot"])
+        eventually(lambda: boot() not in (b"", before))
         cluster.run("node2", ["systemctl", "is-system-running", "--wait"])
         wait_until_clean(cluster)
         resumes(cluster, image, store)

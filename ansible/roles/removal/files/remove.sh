@@ -19,10 +19,11 @@ rm -rf /etc/blkkin /usr/local/lib/blkkin /usr/local/bin/blkkin-* /usr/local/sbin
     /var/cache/blkkin-packages /var/lib/blkkin/agent /var/lib/blkkin/collector \
     /var/lib/blkkin/relay /var/lib/blkkin/switching
 
-[ "$1" = keep ] || rm -rf /var/lib/blkkin
 if [ -d /var/lib/blkkin ]; then
+    [ "$1" = keep ] || find /var/lib/blkkin ! -type d -delete
     # The user's number may be given out again.
     chown -R root: /var/lib/blkkin
-    rmdir --ignore-fail-on-non-empty /var/lib/blkkin
+    # The store may be a mount point.
+    find /var/lib/blkkin -depth -type d -empty -exec rmdir {} \; 2>/dev/null
 fi
 ! getent passwd blkkin >/dev/null || userdel blkkin

@@ -2,7 +2,10 @@
 
 from blkkin import catalogue
 
-_LOOSE = """
+# Each batch of records has its own clock anchor, and those differ by tens of nanoseconds.
+SLACK_NS = 2000
+
+_LOOSE = f"""
 WITH own AS (SELECT s.* FROM spans s JOIN traces t USING (trace_id) WHERE t.volume = $volume),
 detached AS (SELECT trace_id, span_id FROM annotations WHERE key = 'detached')
 SELECT c.trace_id, c.stage, p.stage AS parent
@@ -10,9 +13,10 @@ FROM own c JOIN own p ON (p.trace_id, p.span_id) = (c.trace_id, c.parent_id)
 WHERE CASE
     WHEN c.layer NOT IN ('librbd', 'librados')
         THEN p.layer IN ('app', 'librbd', 'librados') AND p.stage <> 'rados.attempt'
-    WHEN c.duration_ns IS NULL OR c.start_ns NOT BETWEEN p.start_ns AND p.start_ns + p.duration_ns
+    WHEN c.duration_ns IS NULL
+        OR c.start_ns - p.start_ns NOT BETWEEN -{SLACK_NS} AND p.duration_ns + {SLACK_NS}
         THEN true
-    ELSE c.start_ns + c.duration_ns > p.start_ns + p.duration_ns
+    ELSE c.start_ns + c.duration_ns > p.start_ns + p.duration_ns + {SLACK_NS}
         AND NOT list_contains($asynchronous, c.stage)
         AND (c.trace_id, c.span_id) NOT IN (FROM detached)
 END

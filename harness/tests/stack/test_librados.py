@@ -16,7 +16,7 @@ from blkkin import host
 from blkkin.build import root
 from blkkin.build.builder import PACKAGES
 from blkkin.store import open_store
-from client_traces import client_traces, loose_spans, provokable, stages_of
+from client_traces import SLACK_NS, client_traces, loose_spans, provokable, stages_of
 from faults import eventually
 from osd_site import SURE, Site
 
@@ -166,7 +166,7 @@ def test_an_op_that_is_sent_again_has_an_attempt_for_each_time(held):
     *refused, answered = spans(held, "rados.backoff", "rados.attempt")
     longest = max(spans(held, "rados.backoff", "rados.backoff"), key=itemgetter("critical_ns"))
     assert refused
-    assert longest["start_ns"] + longest["duration_ns"] <= answered["start_ns"]
+    assert longest["start_ns"] + longest["duration_ns"] <= answered["start_ns"] + SLACK_NS
 
 
 def test_every_stage_occurs(held):

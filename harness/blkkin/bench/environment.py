@@ -19,9 +19,8 @@ def describe(run: Callable[[list[str]], str], packages: Sequence[str]) -> dict[s
     facts = {"date": time.strftime("%Y-%m-%d", time.gmtime())}
     for name, script in _FACTS.items():
         facts[name] = run(["sh", "-c", script]).strip()
-    query = """dpkg-query --show --showformat '${Package} ${Version}\\n' "$@" || true"""
-    for line in run(["sh", "-c", query, "sh", *packages]).splitlines():
-        package, _, version = line.partition(" ")
-        if version:
+    query = """dpkg-query --show --showformat '${Version}' "$0" || true"""
+    for package in packages:
+        if version := run(["sh", "-c", query, package]):
             facts[package] = version
     return facts

@@ -23,7 +23,7 @@ PROGRAMS = {
     "QSD_PROG": "qemu-storage-daemon",
 }
 # These fail with Debian's own programs too.
-FAIL_ON_STOCK = {"153", "160"}
+FAIL_ON_STOCK = {"-raw": {"160"}, "-qcow2": {"153"}, "-nbd": set(), "-rbd": {"197", "215"}}
 # These expect the reply to `quit` before the SHUTDOWN event, but QEMU sends it after.
 OUTDATED = {"094", "119"}
 # Tests name hosts that do not exist. In a network of their own, they reach nothing else.
@@ -58,6 +58,9 @@ def folder(cluster, tree):
     name = f"/var/tmp/qemu-{secrets.token_hex(4)}"
     for part in ("python", "scripts", "tests/qemu-iotests"):
         cluster.send("client", tree[0] / part, f"{name}/{part}")
+    # This filter is for SSH and NFS. It hides an image's name from the one that removes `rbd:`.
+    filters = f"{name}/tests/qemu-iotests/common.filter"
+    cluster.run("client", ["sed", "-i", "s/s#$REMOTE_TEST_DIR#TEST_DIR#g//", filters])
     yield name
     cluster.run("client", ["rm", "-r", name])
 
@@ -97,7 +100,7 @@ def assert_as_good_as_stock(cluster, recording, folder, kind, selection):
     failed = sorted(
         name for name, result in results.items() if result == "not ok" and name not in OUTDATED
     )
-    assert FAIL_ON_STOCK.issuperset(failed)
+    assert set(failed) - FAIL_ON_STOCK[kind] == set(), results
     assert list(results.values()).count("ok") >= 10
     if failed:
         stock = iotests(cluster, folder, [kind, *failed], stock=True)

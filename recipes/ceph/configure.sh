@@ -30,10 +30,10 @@ done
 for feature in LTTNG BABELTRACE JAEGER TESTS MGR MGR_DASHBOARD_FRONTEND RADOSGW CEPHFS \
     LIBCEPHFS FUSE MANPAGE RDMA OPENLDAP KRBD SPDK SEASTAR QATZIP LIBCEPHSQLITE \
     LIBRADOSSTRIPER SYSTEMD RBD_RWL RBD_SSD_CACHE; do
-    options+=(-DWITH_"$feature"=OFF)
+    options+=("-DWITH_$feature=OFF")
 done
 for library in BOOST LIBURING ZSTD UTF8PROC; do
-    options+=(-DWITH_SYSTEM_"$library"=ON)
+    options+=("-DWITH_SYSTEM_$library=ON")
 done
 
 mkdir -p "$build_dir"

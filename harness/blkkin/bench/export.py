@@ -4,12 +4,13 @@ import json
 import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from blkkin.cluster import Cluster
 from blkkin.errors import Failure
 
 _START_SECONDS = 120
+_QUIT_SECONDS = 10
 
 
 def rbd_node(image: str) -> dict[str, object]:
@@ -34,6 +35,7 @@ def nbd_export(
         *(program, *arguments, "--blockdev", json.dumps(blockdev)),
         *("--nbd-server", f"addr.type=unix,addr.path={base}.sock"),
         *("--export", "nbd,id=disk,node-name=disk,writable=on"),
+        *("--chardev", "stdio,id=monitor", "--monitor", "chardev=monitor"),
         *("--pidfile", f"{base}.pid"),
     ]
     with cluster.spawn(cluster.client, command, stock=stock) as daemon:
@@ -43,4 +45,12 @@ def nbd_export(
             if daemon.poll() is not None or time.monotonic() > deadline:
                 raise Failure(f"On {cluster.client}, {program} did not start:\n{daemon.errors()}")
             time.sleep(0.05)
-        yield {"ioengine": "nbd", "uri": f"nbd+unix:///disk?socket={base}.sock"}
+        try:
+            yield {"ioengine": "nbd", "uri": f"nbd+unix:///disk?socket={base}.sock"}
+        finally:
+            # The daemon can sleep through a SIGTERM. Killed, it would keep its image busy.
+            with suppress(BrokenPipeError):
+                daemon.write('{"execute": "qmp_capabilities"}{"execute": "quit"}')
+                deadline = time.monotonic() + _QUIT_SECONDS
+                while daemon.poll() is None and time.monotonic() < deadline:
+                    time.sleep(0.02)

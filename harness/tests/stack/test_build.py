@@ -32,8 +32,9 @@ def test_the_example_in_the_manual_builds_with_pkg_config_and_runs():
     builder.install_in_root(builder.build(["libblkkin"])["libblkkin"])
     code = re.search(r"```c\n(.*?)```", (PROJECT / "docs/library.md").read_text(), re.DOTALL)[1]
     script = """
-        printf %s "$0" | cc -Wall -Werror -xc - -o /dev/shm/example $(pkg-config --cflags --libs blkkin)
-        LD_LIBRARY_PATH=/opt/blkkin/lib /dev/shm/example && echo ran
+        cd /dev/shm
+        printf %s "$0" | cc -Wall -Werror -xc - $(pkg-config --cflags --libs blkkin)
+        LD_LIBRARY_PATH=/opt/blkkin/lib ./a.out && echo ran
     """
     assert root.run("sh", "-ec", script, code) == "ran\n"
 

@@ -1,7 +1,13 @@
 #!/bin/bash
+# RocksDB has no debugging code, which Debian's build lacks and which slows every write.
 # With --full: every file that the series touches also compiles without WITH_BLKIN.
 set -euo pipefail
 source_dir=$1 build_dir=$2
+
+if [ "$(nm --demangle "$build_dir/bin/ceph-osd" | grep -c rocksdb::SyncPoint)" != 0 ]; then
+    echo "RocksDB was built without NDEBUG." >&2
+    exit 1
+fi
 [ "${3:-}" = --full ] || exit 0
 
 scratch=$(mktemp -d)

@@ -1,5 +1,5 @@
-# Precompiled headers for the targets that dominate the build. They change the
-# compile time only, not the generated code.
+# Settings for single targets: precompiled headers for those that dominate the build,
+# and RocksDB's assertions.
 #
 # This file is given as the toolchain file, because that is the one setting that
 # Ceph passes on to its bundled RocksDB.
@@ -14,6 +14,8 @@ endfunction()
 function(blkkin_precompile_project)
   set(src ${CMAKE_SOURCE_DIR}/src)
   if(CMAKE_PROJECT_NAME STREQUAL "rocksdb")
+    # As in Debian's build, where the build type does it. Ceph's own code keeps its assertions.
+    target_compile_definitions(rocksdb PRIVATE NDEBUG)
     blkkin_precompile(rocksdb ${CMAKE_SOURCE_DIR}/db/version_set.h)
   elseif(CMAKE_PROJECT_NAME STREQUAL "ceph")
     foreach(target common-objs common-common-objs common-msg-objs common-auth-objs os)

@@ -23,8 +23,8 @@ lttng --quiet enable-channel --userspace spans --subbuf-size 1M --num-subbuf 128
 lttng --quiet enable-event --userspace --channel spans 'blkkin:*,zipkin:*,plain:*'
 
 consumer_ns() {
-    awk '{ total += $1 } END { printf "%.0f", total }' \
-        /proc/"$(pidof lttng-consumerd)"/task/*/schedstat
+    for pid in $(pidof lttng-consumerd); do cat /proc/"$pid"/task/*/schedstat; done |
+        awk '{ total += $1 } END { printf "%.0f", total }'
 }
 
 # So many spans make about 50 MB of trace.

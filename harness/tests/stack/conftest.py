@@ -1,11 +1,15 @@
 """Fixtures for tests on the real stack. They need root."""
 
 import secrets
+import signal
 from contextlib import contextmanager
 
 import pytest
 
 from blkkin import cluster as clusters
+
+# A background job ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

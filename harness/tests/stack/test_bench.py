@@ -50,7 +50,8 @@ def test_a_run_folder_holds_the_figures_their_raw_output_and_only_the_measured_t
 def test_after_ctrl_c_the_same_command_resumes(cluster, tmp_path):
     command = bench(tmp_path, "--path", "librbd", "--modes", "off,live")
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
-        eventually(lambda: list(tmp_path.glob("raw/*/*/live/001.json")))
+        trials = tmp_path / "raw/trials.json"
+        eventually(lambda: trials.exists() and "live/001" in trials.read_text())
         first.send_signal(signal.SIGINT)
         assert "Traceback" not in first.communicate(timeout=120)[1]
     assert first.returncode != 0

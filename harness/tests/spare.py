@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,11 @@ from blkkin.cluster.site import Site
 def spare_site():
     """Selects an unused place for the block, and clears it afterwards."""
     usual = Site.selected()
-    site = next(s for s in map(Site, range(10)) if s != usual and not s.state.exists())
+    site = next(
+        site
+        for site in map(Site, reversed(range(10)))
+        if site != usual and not Path("/sys/class/net", site.interface).exists()
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BLKKIN_CLUSTER", str(site.number))
         patch.delenv("BLKKIN_SUBNET", raising=False)

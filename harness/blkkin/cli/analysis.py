@@ -36,7 +36,10 @@ def _width() -> int:
 @commands.command()
 @with_filters
 def why(source: Source, directory: Directory = None, as_json: Json = False) -> None:
-    """Say why requests are slow: the stage, the OSD or host, and what was in the way."""
+    """Say why requests are slow: the stage, the OSD or host, and what was in the way.
+
+    Example: blkkin why --since 15m --volume rbd/disk
+    """
     from blkkin.analysis.why import diagnose, words
 
     with source.select(directory) as selection:
@@ -62,7 +65,10 @@ def breakdown(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Show where requests spend their time, along the critical path."""
+    """Show where requests spend their time, along the critical path.
+
+    Example: blkkin breakdown run --op write --by layer
+    """
     from blkkin.analysis import breakdown, view
 
     columns = breakdown.grouping(by or ())
@@ -82,7 +88,10 @@ def slowest(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=10_000, help="How many.")] = 10,
     as_json: Json = False,
 ) -> None:
-    """List the slowest requests, and show the first one's critical path."""
+    """List the slowest requests, and show the first one's critical path.
+
+    Example: blkkin slowest run -n 5
+    """
     from blkkin.analysis import slowest, view, waterfall
 
     with source.select(directory) as selection:
@@ -116,7 +125,10 @@ def show(
     as_json: Json = False,
     inventory: Inventory = None,
 ) -> None:
-    """Show one request as a waterfall."""
+    """Show one request as a waterfall.
+
+    Example: blkkin show run 5c1e0f9a7b3d2468 --critical
+    """
     from blkkin.analysis import waterfall
     from blkkin.analysis.perfetto import trace_events
 
@@ -150,7 +162,10 @@ def top(
     interval: Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds a frame.")] = 1,
     as_json: Json = False,
 ) -> None:
-    """Watch volumes, OSDs, stages and stuck requests. Ctrl-C ends it."""
+    """Watch volumes, OSDs, stages and stuck requests. Ctrl-C ends it.
+
+    Example: blkkin top --interval 2
+    """
     import contextlib
     import io
     import time
@@ -205,7 +220,10 @@ def diff(
     ] = 0,
     as_json: Json = False,
 ) -> None:
-    """Compare two runs, or two ranges of time, stage by stage. Exits with 3 if one got slower."""
+    """Compare two runs, or two ranges of time, stage by stage. Exits with 3 if one got slower.
+
+    Example: blkkin diff old-run new-run --tolerance 5
+    """
     from blkkin.analysis import diff, view
 
     folders: list[Path | None] = [*directories] if directories else [None]
@@ -232,7 +250,10 @@ def profile(
     fio: Annotated[bool, typer.Option("--fio", help="Print a fio job that imitates it.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Describe each volume's workload."""
+    """Describe each volume's workload.
+
+    Example: blkkin profile run --volume rbd/disk --fio
+    """
     from blkkin.analysis import imitation, profile, view
 
     if fio and as_json:
@@ -255,7 +276,10 @@ def sql(
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV with a header.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Run a DuckDB query on the views traces, spans, annotations, links and others."""
+    """Run a DuckDB query on the views traces, spans, annotations, links and others.
+
+    Example: blkkin sql run "SELECT op, count(*) FROM traces GROUP BY op"
+    """
     from blkkin.analysis import query
 
     if as_csv and as_json:
@@ -283,7 +307,10 @@ def querybench(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the trials here.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Time the analysis commands on a small store and on a large one."""
+    """Time the analysis commands on a small store and on a large one.
+
+    Example: blkkin querybench --like run --spans 10000000
+    """
     from blkkin.bench import queries
 
     print_table(queries.run(like, spans, out), as_json=as_json)
@@ -294,7 +321,10 @@ def stages(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print docs/stages.md.")] = False,
     as_json: Json = False,
 ) -> None:
-    """List the stage catalogue."""
+    """List the stage catalogue.
+
+    Example: blkkin stages --json
+    """
     from blkkin.analysis import stage_list
 
     if markdown:
@@ -312,7 +342,10 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="Default: DIR/report.html.")
     ] = None,
 ) -> None:
-    """Write one HTML file about a benchmark or any other recording, and print its name."""
+    """Write one HTML file about a benchmark or any other recording, and print its name.
+
+    Example: blkkin report run --out report.html
+    """
     from blkkin.analysis.filters import Filters
     from blkkin.report import write_report
 

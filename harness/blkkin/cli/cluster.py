@@ -37,6 +37,8 @@ def down() -> None:
     """Remove the local cluster, with its pools and its own store.
 
     Recordings made with `trace start --out` stay.
+
+    Example: sudo blkkin down
     """
     from blkkin import cluster as clusters
 
@@ -45,7 +47,10 @@ def down() -> None:
 
 @commands.command()
 def status(inventory: Inventory = None, as_json: Json = False) -> None:
-    """List each node's services, OSD builds and VMs, and Ceph's health."""
+    """List each node's services, OSD builds and VMs, and Ceph's health.
+
+    Example: blkkin status -i hosts.ini
+    """
     from blkkin import cluster as clusters
     from blkkin.cluster import health
     from blkkin.output import print_table
@@ -55,7 +60,10 @@ def status(inventory: Inventory = None, as_json: Json = False) -> None:
 
 @commands.command()
 def doctor(inventory: Inventory = None, as_json: Json = False) -> None:
-    """Check this machine and the cluster, changing nothing. Each problem comes with its remedy."""
+    """Check this machine and the cluster, changing nothing. Each problem comes with its remedy.
+
+    Example: blkkin doctor -i hosts.ini
+    """
     from blkkin.cluster.doctor import PROBLEM, examine
     from blkkin.errors import Failure
     from blkkin.output import print_table
@@ -106,7 +114,7 @@ def start(
 ) -> None:
     """Start tracing, or change its settings.
 
-    Example: blkkin trace start --sample 1/100 --keep-slower-than 5ms --out slow-disk
+    Example: blkkin trace start --sample 1/100 --keep-slower-than 5ms --out run
     """
     from blkkin import cluster as clusters
     from blkkin.cluster import control
@@ -121,7 +129,10 @@ def start(
 
 @trace_commands.command()
 def stop(inventory: Inventory = None) -> None:
-    """Stop tracing, and return once all is in the store."""
+    """Stop tracing, and return once all is in the store.
+
+    Example: sudo blkkin trace stop
+    """
     from blkkin import cluster as clusters
 
     clusters.require_running(inventory).stop_tracing()
@@ -129,7 +140,10 @@ def stop(inventory: Inventory = None) -> None:
 
 @trace_commands.command(name="status")
 def trace_status(inventory: Inventory = None, as_json: Json = False) -> None:
-    """Show each node's sampling, backlog, losses and clock."""
+    """Show each node's sampling, backlog, losses and clock.
+
+    Example: sudo blkkin trace status
+    """
     from blkkin import cluster as clusters
     from blkkin.output import print_table
 

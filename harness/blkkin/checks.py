@@ -67,6 +67,7 @@ def _passes(command: Command) -> bool:
 
 def run(names: Sequence[str], *, full: bool) -> None:
     """Runs the named parts, or all. A failed part does not stop the others."""
+    host.require_checkout("Testing")
     parts: dict[str, Callable[[], list[Command]]] = {
         "lint": _lint,
         "unit": partial(_pytest, "harness/tests/unit", full),

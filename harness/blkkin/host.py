@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from blkkin.errors import Failure
+from blkkin.paths import IN_CHECKOUT
 
 GIB = 2**30
 
@@ -17,6 +18,11 @@ GIB = 2**30
 def require_root(purpose: str) -> None:
     if os.geteuid() != 0:
         raise Failure(f"{purpose} needs root. Run the same command with sudo.")
+
+
+def require_checkout(purpose: str) -> None:
+    if not IN_CHECKOUT:
+        raise Failure(f"{purpose} needs a checkout of the project. Run ./blkkin in one.")
 
 
 def require_disk(path: Path, gib: float) -> None:

@@ -37,6 +37,13 @@ def table(*arguments, status=0):
     return json.loads(blkkin(*arguments, "--json", status=status).stdout)
 
 
+def wheel(folder):
+    """Builds the project's wheel in `folder`."""
+    build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={folder}"]
+    subprocess.run(build, cwd=PROJECT, check=True, capture_output=True)
+    return next(folder.glob("*.whl"))
+
+
 def playbook_command(name, inventory, *arguments):
     program = os.path.join(os.path.dirname(sys.executable), "ansible-playbook")
     return [program, "-i", inventory, playbook.FOLDER / name, *arguments]

@@ -116,6 +116,7 @@ class Series:
 
     def export(self, tree: Path) -> list[Path]:
         """Replaces the patches with the work tree's commits since the upstream tag."""
+        host.require_checkout("Changing a series")
         if not (tree / ".git").exists() or not _git(tree, "tag", "--list", UPSTREAM_TAG):
             raise BadInput(f"{tree} was not made by `blkkin series checkout`.")
         if _git(tree, "status", "--porcelain", "--untracked-files=no"):

@@ -4,7 +4,7 @@
 
 Usage: catalogue.py layers            the layers' names
        catalogue.py constants FILE    one layer's header
-       catalogue.py names FILE...     the names that travel in a trace
+       catalogue.py names FILE...     the names that travel in a trace, and `on_thread`
 """
 
 import json
@@ -38,6 +38,12 @@ def names(files: list[Path]) -> Iterator[str]:
         for number, name, kind in entries(file):
             yield "\t" + json.dumps(f"{number} {name} {kind} {file.stem};")
     yield ";"
+    yield "const _Bool blkkin_on_thread[2048] = {"
+    for file in files:
+        for stage in tomllib.loads(file.read_text(encoding="utf-8")).get("stage", []):
+            if stage.get("on_thread"):
+                yield f"\t[{stage['number']}] = 1,"
+    yield "};"
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ add_project_arguments('-D_GNU_SOURCE', language: 'c')
 python = find_program('python3')
 catalogue = files('catalogue.py')
 layers = run_command(python, catalogue, 'layers', check: true).stdout().split()
-includes = include_directories('include', 'src')
+includes = include_directories('include', 'protocol', 'src')
 threads = dependency('threads')
 
 subdir('include/blkkin/stages')
@@ -21,8 +21,9 @@ names = custom_target('names.c',
 )
 
 libblkkin = shared_library('blkkin',
-  'src/buffer.c', 'src/clock.c', 'src/control.c', 'src/counters.c', 'src/process.c',
-  'src/request.c', 'src/sampler.c', 'src/span.c', 'src/stream.c', 'src/util.c', 'src/volume.c',
+  'src/buffer.c', 'src/clock.c', 'src/control.c', 'src/counters.c', 'src/focus.c',
+  'src/process.c', 'src/request.c', 'src/sampler.c', 'src/span.c', 'src/stream.c',
+  'src/util.c', 'src/volume.c',
   names, stage_headers,
   include_directories: includes,
   dependencies: [threads, dependency('dl')],
@@ -50,6 +51,7 @@ lttng_backend = shared_module('lttng', 'src/lttng.c',
 
 install_headers('include/blkkin.h', 'include/blkkin.hpp')
 install_headers('include/blkkin/backend.h', 'include/blkkin/request.h', 'include/blkkin/span.h',
+  'include/blkkin/thread.h',
   subdir: 'blkkin',
 )
 import('pkgconfig').generate(libblkkin, description: 'Low-overhead request tracing')

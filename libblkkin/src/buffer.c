@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include <blkkin/thread.h>
+
 #include "stream.h"
 
 /* A buffer is full at a size that stays in the CPU's cache. */
@@ -31,6 +33,7 @@ static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 
 static void disown(void *buffer)
 {
+	blkkin_thread_leave();
 	buffer_of_thread = &no_buffer;
 	/* Release: the next owner goes on from this one's fields. */
 	store_release(&((struct buffer *)buffer)->owned, false);

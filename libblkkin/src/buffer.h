@@ -13,6 +13,7 @@
 #include <stdbool.h>
 
 #include "clock.h"
+#include "focus.h"
 #include "util.h"
 
 /* No record, with a clock record before it, is longer. */
@@ -46,6 +47,8 @@ struct buffer {
 
 	atomic_bool owned;
 	struct buffer *next;
+
+	_Alignas(CACHE_LINE) struct focus focus;
 
 	_Alignas(CACHE_LINE) uint64_t words[];
 };

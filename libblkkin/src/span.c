@@ -19,6 +19,7 @@ void record_root(struct blkkin_context *span, unsigned int stage, blkkin_time ti
 		    load_relaxed(&buffer->next_span) - 1);
 	span->span_id = record_new_span(&record);
 	record_close(&record);
+	focus_begin(span, stage);
 }
 
 void blkkin_begin_background(struct blkkin_context *span, unsigned int stage)
@@ -42,12 +43,14 @@ void blkkin_record_begin(struct blkkin_context *span, const struct blkkin_contex
 	record_head(&record, RECORD_BEGIN, stage, record_time(&record, time), trace_id, parent_id);
 	*span = (struct blkkin_context){ trace_id, record_new_span(&record), parent_id };
 	record_close(&record);
+	focus_begin(span, stage);
 }
 
 void blkkin_record_next(struct blkkin_context *span, unsigned int stage, blkkin_time time)
 {
 	struct record record;
 
+	focus_end(span);
 	if (!record_open(&record)) {
 		span->trace_id = 0;
 		return;
@@ -56,6 +59,7 @@ void blkkin_record_next(struct blkkin_context *span, unsigned int stage, blkkin_
 		    span->span_id);
 	span->span_id = record_new_span(&record);
 	record_close(&record);
+	focus_begin(span, stage);
 }
 
 static inline void record_instant(const struct blkkin_context *span, enum record_type type,
@@ -72,6 +76,7 @@ static inline void record_instant(const struct blkkin_context *span, enum record
 
 void blkkin_record_end(struct blkkin_context *span, blkkin_time time)
 {
+	focus_end(span);
 	record_instant(span, RECORD_END, 0, time);
 	span->trace_id = 0;
 }

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The spans that each thread works for, kept where the eBPF program reads them.
+ *
+ * Only the owner changes its focus, except that whoever ends a span frees its place.
+ */
+#ifndef FOCUS_H
+#define FOCUS_H
+
+#include <blkkin/span.h>
+
+#include "kernel_protocol.h"
+#include "util.h"
+
+struct focus {
+	struct kernel_focus shared;
+	/* The span that each target hides, or 0. */
+	uint64_t outer[KERNEL_MAX_TARGETS];
+	bool listed;
+	struct focus *next;
+};
+
+/* 0 without kernel tracing. A focus of another generation has missed ends, and is void. */
+extern _Atomic uint64_t focus_generation;
+
+/* NULL while the thread works for no span. */
+extern __thread struct focus *_Atomic focus_of_thread __attribute__((tls_model("initial-exec")));
+
+void focus_note_begin(const struct blkkin_context *span, unsigned int stage) __attribute__((cold));
+void focus_note_end(uint64_t span_id) __attribute__((cold));
+
+/* Call it after reading the clock, so that no event lies before the span. */
+static inline void focus_begin(const struct blkkin_context *span, unsigned int stage)
+{
+	if (unlikely(load_relaxed(&focus_generation)))
+		focus_note_begin(span, stage);
+}
+
+/* Call it before reading the clock. */
+static inline void focus_end(const struct blkkin_context *span)
+{
+	if (unlikely(load_relaxed(&focus_generation)))
+		focus_note_end(span->span_id);
+}
+
+/* The tick at which another thread lately ended a span that one worked for, or UINT64_MAX. */
+uint64_t focus_ended_elsewhere(uint64_t span_id);
+
+#endif

@@ -21,6 +21,7 @@ names = custom_target('names.c',
 )
 
 libblkkin = shared_library('blkkin',
+  'src/app.c', 'src/http.c',
   'src/buffer.c', 'src/clock.c', 'src/control.c', 'src/counters.c', 'src/focus.c',
   'src/process.c', 'src/request.c', 'src/sampler.c', 'src/span.c', 'src/stream.c',
   'src/util.c', 'src/volume.c',
@@ -40,7 +41,7 @@ blkkin = declare_dependency(
   dependencies: threads,
 )
 
-lttng_backend = shared_module('lttng', 'src/lttng.c',
+lttng_backend = shared_module('lttng', 'src/lttng.c', 'src/lttng_fork.c',
   name_prefix: '',
   include_directories: includes,
   dependencies: dependency('lttng-ust', version: '>= 2.13'),
@@ -51,6 +52,7 @@ lttng_backend = shared_module('lttng', 'src/lttng.c',
 
 install_headers('include/blkkin.h', 'include/blkkin.hpp')
 install_headers('include/blkkin/backend.h', 'include/blkkin/request.h', 'include/blkkin/span.h',
+  'include/blkkin/app.h', 'include/blkkin/app.hpp', 'include/blkkin/http.h',
   'include/blkkin/thread.h',
   subdir: 'blkkin',
 )

@@ -209,6 +209,13 @@ bool control_refresh(void)
 	return true;
 }
 
+void control_forget(void)
+{
+	/* No file has this size, so the next refresh finds a change. */
+	last_seen.st_size = -1;
+	settings = (struct settings){ 0 };
+}
+
 struct sampling control_sampling(const char *vm, const char *volume)
 {
 	for (size_t i = settings.rule_count; i-- > 0;) {

@@ -17,6 +17,9 @@ bool control_init(void);
 /* Rereads the file if it has changed, and says whether it had. */
 bool control_refresh(void);
 
+/* In the child of a fork, which may have caught the settings being replaced. */
+void control_forget(void);
+
 struct sampling control_sampling(const char *vm, const char *volume);
 
 /* In nanoseconds; 0 if it is not set. */

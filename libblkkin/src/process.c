@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /* Tracing's life in a process: its start, the flusher thread, fork and exit. */
+#include "process.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include <blkkin/app.h>
+
 #include "buffer.h"
-#include "stream.h"
 #include "volume.h"
 
 #define ROUND_NS (100 * NS_PER_MS)
@@ -19,11 +22,13 @@
 extern const char blkkin_names[];
 
 static pthread_mutex_t init_lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool initialised, forked;
+static atomic_bool initialised;
+/* This is the child of a process that traced, and has not yet tried to trace. */
+static atomic_bool forked;
 
 /* Held for a round, and guards what follows. */
 static pthread_mutex_t round_lock = PTHREAD_MUTEX_INITIALIZER;
-static bool exited;
+static bool running;
 static uint64_t next_second_ns, next_names_ns;
 
 static void flush(uint32_t flags)
@@ -72,7 +77,7 @@ static void *flusher(void *unused)
 	for (bool done = false; !done;) {
 		nanosleep(&pause, NULL);
 		pthread_mutex_lock(&round_lock);
-		done = exited;
+		done = !running;
 		if (!done)
 			do_round();
 		pthread_mutex_unlock(&round_lock);
@@ -80,27 +85,48 @@ static void *flusher(void *unused)
 	return unused;
 }
 
-static void at_exit(void)
+static void end_stream(void)
 {
-	if (forked)
-		return;
-	pthread_mutex_lock(&round_lock);
 	volumes_tend(false, true);
 	flush(BLKKIN_BATCH_LAST);
 	stream_close();
-	exited = true;
+}
+
+void blkkin_finish(void)
+{
+	pthread_mutex_lock(&round_lock);
+	if (running)
+		end_stream();
+	running = forked = false;
+	pthread_mutex_unlock(&round_lock);
+}
+
+/* A stream has one name, so the new name gets a new stream. */
+void process_name(const char *service)
+{
+	pthread_mutex_lock(&round_lock);
+	if (running && !stream_is_named()) {
+		end_stream();
+		stream_name(service);
+		do_round();
+	}
 	pthread_mutex_unlock(&round_lock);
 }
 
 /*
- * The child has neither the flusher nor the backend's threads, so it does not trace.
- * It takes none of our locks again, since they may have been held at the fork.
+ * The child has neither the flusher nor the backend's threads. It gets them only
+ * once it has a request, since most children just execute another program.
+ * Threads that it lacks may have held our locks at the fork.
  */
 static void in_child(void)
 {
-	forked = true;
+	pthread_mutex_init(&init_lock, NULL);
+	pthread_mutex_init(&round_lock, NULL);
+	forked = forked || running;
+	running = false;
 	stream_close();
 	volumes_enable(false);
+	volumes_inherit();
 	buffers_forget();
 }
 
@@ -120,22 +146,16 @@ static int start_flusher(void)
 	return error;
 }
 
-static void start(const char *service)
+static void run(void)
 {
 	int error;
 
-	if (!control_init() || !stream_init(service))
-		return;
-	clock_init();
-
 	pthread_mutex_lock(&round_lock);
 	error = start_flusher();
+	running = !error;
 	if (error) {
 		complain("tracing is off, because its thread does not start: %s", strerror(error));
 	} else {
-		pthread_atfork(NULL, NULL, in_child);
-		/* Unlike a destructor, this runs while the backend's libraries still work. */
-		atexit(at_exit);
 		/* At once, so that a short-lived program is traced from its first request. */
 		do_round();
 		volumes_enable(true);
@@ -143,10 +163,37 @@ static void start(const char *service)
 	pthread_mutex_unlock(&round_lock);
 }
 
+static void start(const char *service)
+{
+	if (!control_init() || !stream_init(service))
+		return;
+	clock_init();
+	pthread_atfork(NULL, NULL, in_child);
+	/* Unlike a destructor, this runs while the backend's libraries still work. */
+	atexit(blkkin_finish);
+	run();
+}
+
+void process_resume(void)
+{
+	int callers_errno;
+
+	if (likely(!forked))
+		return;
+	callers_errno = errno;
+	pthread_mutex_lock(&init_lock);
+	if (forked && stream_restart())
+		run();
+	forked = false;
+	pthread_mutex_unlock(&init_lock);
+	errno = callers_errno;
+}
+
 void blkkin_init(const char *service)
 {
 	int callers_errno = errno;
 
+	process_resume();
 	if (initialised)
 		return;
 	pthread_mutex_lock(&init_lock);

@@ -77,18 +77,24 @@ static inline uint64_t record_first_word(enum record_type type, unsigned int num
 	       (uint64_t)payload << RECORD_PAYLOAD_SHIFT;
 }
 
+static inline void record_clock(struct record *record, uint64_t tick)
+{
+	store_release(&record->buffer->tick, tick);
+	record_word(record, RECORD_CLOCK | RECORD_NO_SPAN);
+	record_word(record, tick);
+}
+
 /* The payload of a timed record. Call it before record_head(). */
 static inline uint32_t record_time(struct record *record, blkkin_time time)
 {
 	uint64_t tick = time == BLKKIN_NOW ? clock_tick() : time;
 	int64_t delta = tick - load_relaxed(&record->buffer->tick);
 
-	store_release(&record->buffer->tick, tick);
 	if (unlikely(delta != (int32_t)delta)) {
-		record_word(record, RECORD_CLOCK | RECORD_NO_SPAN);
-		record_word(record, tick);
+		record_clock(record, tick);
 		return 0;
 	}
+	store_release(&record->buffer->tick, tick);
 	return delta;
 }
 
@@ -122,7 +128,8 @@ static inline uint64_t record_new_span(struct record *record)
 	return id;
 }
 
-/* Begins a new trace, or leaves @span untraced if the record is dropped. */
-void record_root(struct blkkin_context *span, unsigned int stage, blkkin_time time);
+/* Begins a trace, a new one if @trace_id is 0. Leaves @span untraced if the record is dropped. */
+void record_root(struct blkkin_context *span, uint64_t trace_id, unsigned int stage,
+		 blkkin_time time);
 
 #endif

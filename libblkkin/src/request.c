@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Root spans: of sampled requests, and of others that turn out slow, failed or stuck. */
-#include <blkkin/stages/common.h>
+#include <blkkin/app.h>
 
+#include "process.h"
 #include "record.h"
-#include "stream.h"
 #include "volume.h"
 
 #define STUCK_NS (2 * NS_PER_S)
@@ -30,11 +30,11 @@ _Static_assert(sizeof(struct facts) == sizeof(((struct blkkin_request *)0)->stat
 enum { WATCH_FREE, WATCH_FILLING, WATCH_STUCK, WATCH_ENDED };
 
 static void begin_root(struct blkkin_context *root, const struct blkkin_volume *volume,
-		       const struct facts *facts, uint32_t weight)
+		       const struct facts *facts, uint32_t weight, uint64_t trace_id)
 {
 	struct record record;
 
-	record_root(root, facts->stage, facts->start_tick);
+	record_root(root, trace_id, facts->stage, facts->start_tick);
 	if (!root->trace_id || !record_open(&record))
 		return;
 	record_head(&record, RECORD_REQUEST, facts->op, volume->names_length, root->trace_id,
@@ -49,7 +49,7 @@ static void begin_root(struct blkkin_context *root, const struct blkkin_volume *
 static void begin_lone_root(struct blkkin_context *root, const struct blkkin_volume *volume,
 			    const struct facts *facts)
 {
-	begin_root(root, volume, facts, 0);
+	begin_root(root, volume, facts, 0, 0);
 	blkkin_mark(root, BLKKIN_UNSAMPLED);
 }
 
@@ -118,8 +118,20 @@ void requests_watch(struct blkkin_volume *volume)
 	}
 }
 
-void blkkin_request_begin(struct blkkin_request *request, struct blkkin_volume *volume,
-			  unsigned int stage, enum blkkin_op op, uint64_t offset, uint64_t bytes)
+/* A watch that stays as if it were being filled is left alone until its request ends. */
+void requests_forget(struct blkkin_volume *volume)
+{
+	for (struct watch *watch = volume->watches; watch < volume->watches + WATCH_COUNT; watch++) {
+		if (load_relaxed(&watch->state) != WATCH_FREE) {
+			store_relaxed(&watch->state, WATCH_FILLING);
+			watch->root.trace_id = 0;
+		}
+	}
+}
+
+static inline void begin_request(struct blkkin_request *request, struct blkkin_volume *volume,
+				 unsigned int stage, enum blkkin_op op, uint64_t offset,
+				 uint64_t bytes, uint64_t trace_id, enum blkkin_decision decision)
 {
 	struct sampling sampling;
 	struct facts facts;
@@ -128,7 +140,7 @@ void blkkin_request_begin(struct blkkin_request *request, struct blkkin_volume *
 
 	request->span = (struct blkkin_context){ 0 };
 	request->volume = NULL;
-	if (!volume || !stream_recording())
+	if (!volume || !process_records())
 		return;
 	sampling = load_relaxed(&volume->sampler.sampling);
 	if (sampling.mode == SAMPLE_OFF)
@@ -143,13 +155,56 @@ void blkkin_request_begin(struct blkkin_request *request, struct blkkin_volume *
 		.watch = WATCH_COUNT,
 	};
 	number = add_relaxed(&volume->begun, 1);
-	weight = sampler_weigh(&volume->sampler, sampling, number);
-	if (weight || load_relaxed(&volume->record_all))
-		begin_root(&request->span, volume, &facts, weight);
+	weight = decision == BLKKIN_UNDECIDED ? sampler_weigh(&volume->sampler, sampling, number) :
+						decision == BLKKIN_SAMPLED;
+	if (weight || (load_relaxed(&volume->record_all) && decision == BLKKIN_UNDECIDED))
+		begin_root(&request->span, volume, &facts, weight, trace_id);
 	else
 		facts.watch = begin_watch(volume, &facts, number);
 	request->volume = volume;
 	memcpy(request->state, &facts, sizeof(facts));
+}
+
+void blkkin_request_begin(struct blkkin_request *request, struct blkkin_volume *volume,
+			  unsigned int stage, enum blkkin_op op, uint64_t offset, uint64_t bytes)
+{
+	begin_request(request, volume, stage, op, offset, bytes, 0, BLKKIN_UNDECIDED);
+}
+
+static void describe_caller(const struct blkkin_context *root, const struct blkkin_caller *caller)
+{
+	char text[32];
+
+	if (caller->trace_high) {
+		append_hex(append_hex(text, caller->trace_high), caller->trace_low);
+		blkkin_record_text(root, BLKKIN_TRACE_ID, text, 32);
+	}
+	if (caller->span_id) {
+		append_hex(text, caller->span_id);
+		blkkin_record_text(root, BLKKIN_CALLER, text, 16);
+	}
+}
+
+void blkkin_request_serve(struct blkkin_request *request, struct blkkin_volume *service,
+			  enum blkkin_op op, struct blkkin_caller *caller)
+{
+	/* A context has room for one half of the id, and 0 there would mean untraced. */
+	uint64_t trace_id = caller->trace_low ? caller->trace_low : caller->trace_high;
+
+	begin_request(request, service, BLKKIN_APP_SERVER, op, 0, 0, trace_id, caller->decision);
+	if (blkkin_traced(&request->span)) {
+		describe_caller(&request->span, caller);
+		caller->decision = BLKKIN_SAMPLED;
+	} else if (request->volume && caller->decision == BLKKIN_UNDECIDED) {
+		caller->decision = BLKKIN_NOT_SAMPLED;
+	}
+	if (request->volume && !trace_id) {
+		/* traceparent needs ids even to say "not sampled". */
+		uint64_t spare = scramble(service->sampler.seed + clock_tick()) | 1;
+
+		caller->trace_low = blkkin_traced(&request->span) ? request->span.trace_id : spare;
+		caller->span_id = blkkin_traced(&request->span) ? request->span.span_id : spare;
+	}
 }
 
 void blkkin_record_request_end(struct blkkin_request *request, int error)

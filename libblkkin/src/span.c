@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
+#include "process.h"
 #include "record.h"
-#include "stream.h"
 
 __thread struct blkkin_context blkkin_current;
 
-void record_root(struct blkkin_context *span, unsigned int stage, blkkin_time time)
+void record_root(struct blkkin_context *span, uint64_t trace_id, unsigned int stage,
+		 blkkin_time time)
 {
 	struct record record;
 	struct buffer *buffer;
@@ -13,6 +14,7 @@ void record_root(struct blkkin_context *span, unsigned int stage, blkkin_time ti
 	if (!record_open(&record))
 		return;
 	buffer = record.buffer;
+	span->trace_id = trace_id;
 	while (!span->trace_id)
 		span->trace_id = scramble(buffer->random++);
 	record_head(&record, RECORD_ROOT, stage, record_time(&record, time), span->trace_id,
@@ -24,8 +26,8 @@ void record_root(struct blkkin_context *span, unsigned int stage, blkkin_time ti
 
 void blkkin_begin_background(struct blkkin_context *span, unsigned int stage)
 {
-	if (stream_recording())
-		record_root(span, stage, BLKKIN_NOW);
+	if (process_records())
+		record_root(span, 0, stage, BLKKIN_NOW);
 	else
 		span->trace_id = 0;
 }

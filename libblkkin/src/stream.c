@@ -20,6 +20,7 @@
 atomic_bool stream_is_open;
 
 static const struct blkkin_backend *backend;
+static bool (*restart_backend)(void);
 static _Atomic uint64_t position;
 static _Atomic uint64_t position_after_gap;
 static _Atomic uint64_t dropped;
@@ -29,7 +30,9 @@ static struct {
 	uint64_t boot;
 	uint32_t pid;
 	char host[HOST_NAME_MAX + 1];
-	char service[64];
+	/* The program's name, and then at most once the one that it asks for. */
+	const char *_Atomic service;
+	char names[2][64];
 } self;
 
 static uint64_t boot_id(void)
@@ -43,6 +46,28 @@ static uint64_t boot_id(void)
 	return id;
 }
 
+static void identify(void)
+{
+	self.seed = random_seed();
+	self.pid = getpid();
+}
+
+static void use_name(char *place, const char *name)
+{
+	snprintf(place, sizeof(self.names[0]), "%s", name);
+	store_release(&self.service, place);
+}
+
+bool stream_is_named(void)
+{
+	return load_relaxed(&self.service) == self.names[1];
+}
+
+void stream_name(const char *service)
+{
+	use_name(self.names[1], service);
+}
+
 bool stream_init(const char *service)
 {
 	const char *path = secure_getenv("BLKKIN_BACKEND");
@@ -53,12 +78,24 @@ bool stream_init(const char *service)
 		complain("tracing is off, because its backend does not load: %s", dlerror());
 		return false;
 	}
-	self.seed = random_seed();
+	restart_backend = dlsym(object, "blkkin_backend_restart");
+	identify();
 	self.boot = boot_id();
-	self.pid = getpid();
 	gethostname(self.host, sizeof(self.host) - 1);
-	snprintf(self.service, sizeof(self.service), "%s",
-		 service ? service : program_invocation_short_name);
+	if (service)
+		stream_name(service);
+	else
+		use_name(self.names[0], program_invocation_short_name);
+	return true;
+}
+
+bool stream_restart(void)
+{
+	if (restart_backend && !restart_backend()) {
+		complain("tracing is off, because this process closed its backend's files after a fork");
+		return false;
+	}
+	identify();
 	return true;
 }
 
@@ -92,7 +129,7 @@ void stream_emit(struct blkkin_batch *batch, const struct clock_anchor *anchor)
 	batch->boot = self.boot;
 	batch->pid = self.pid;
 	batch->host = self.host;
-	batch->service = self.service;
+	batch->service = load_acquire(&self.service);
 	batch->anchor_tick = anchor->tick;
 	batch->anchor_ns = anchor->ns;
 	batch->anchor_wall_ns = anchor->wall_ns;

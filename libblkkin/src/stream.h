@@ -19,6 +19,13 @@ static inline bool stream_recording(void)
 /* Loads the backend. Returns false, after complaining, if that fails. */
 bool stream_init(const char *service);
 
+/* The same for the child of a fork. */
+bool stream_restart(void);
+
+/* Whether the process goes by another name than its program's. It can take one once. */
+bool stream_is_named(void);
+void stream_name(const char *service);
+
 bool stream_wanted(void);
 void stream_open(void);
 void stream_close(void);

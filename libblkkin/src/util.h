@@ -26,6 +26,16 @@ static inline uint64_t scramble(uint64_t x)
 	return x ^ (x >> 31);
 }
 
+#define HEX_DIGITS "0123456789abcdef"
+
+/* Writes 16 digits, without a terminator, and returns their end. */
+static inline char *append_hex(char *end, uint64_t value)
+{
+	for (int shift = 60; shift >= 0; shift -= 4)
+		*end++ = HEX_DIGITS[value >> shift & 15];
+	return end;
+}
+
 /* From the kernel, so that no two processes share a seed. */
 uint64_t random_seed(void);
 

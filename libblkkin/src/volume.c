@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "clock.h"
-#include "stream.h"
+#include "process.h"
 
 #define DEFAULT_SLOW_NS (100 * NS_PER_MS)
 
@@ -42,6 +42,7 @@ struct blkkin_volume *blkkin_volume_open(const char *vm, const char *disk, const
 	struct blkkin_volume *volume;
 	char *end;
 
+	process_resume();
 	if (!load_acquire(&enabled) || !(volume = aligned_alloc(CACHE_LINE, sizeof(*volume))))
 		return NULL;
 	memset(volume, 0, sizeof(*volume));
@@ -54,6 +55,8 @@ struct blkkin_volume *blkkin_volume_open(const char *vm, const char *disk, const
 	pthread_mutex_lock(&lock);
 	configure(volume);
 	volume->next = volumes;
+	/* A fork may copy the list at any instant. */
+	atomic_signal_fence(memory_order_release);
 	volumes = volume;
 	pthread_mutex_unlock(&lock);
 	return volume;
@@ -63,6 +66,16 @@ void blkkin_volume_close(struct blkkin_volume *volume)
 {
 	if (volume)
 		store_release(&volume->closed, true);
+}
+
+void volumes_inherit(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	control_forget();
+	for (struct blkkin_volume *volume = volumes; volume; volume = volume->next) {
+		volume->sampler.seed = random_seed();
+		requests_forget(volume);
+	}
 }
 
 void volumes_restart_counters(void)

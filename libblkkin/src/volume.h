@@ -39,11 +39,17 @@ struct blkkin_volume {
 /* From now on blkkin_volume_open() gives volumes, or no longer does. */
 void volumes_enable(bool enabled);
 
+/* In the child of a fork. The volumes stay open, and sample independently of the parent's. */
+void volumes_inherit(void);
+
 /* The flusher's work. */
 void volumes_restart_counters(void);
 void volumes_tend(bool next_second, bool report);
 
 /* Reports unsampled requests that have become stuck, and their ends. */
 void requests_watch(struct blkkin_volume *volume);
+
+/* In the child of a fork: the requests in flight are the parent's to report. */
+void requests_forget(struct blkkin_volume *volume);
 
 #endif

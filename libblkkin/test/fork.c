@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Processes forked in the same instant draw different ids; a tracer's child does not trace. */
+/* Processes forked in the same instant draw different ids; prefork.sh tests children that trace. */
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,19 +15,13 @@ static void await_success(void)
 
 static void trace_and_fork(struct blkkin_context *root)
 {
-	struct blkkin_request request;
-	struct blkkin_volume *volume;
-
 	srand(1);
 	capture_start("sample all\n");
-	volume = blkkin_volume_open(NULL, NULL, NULL);
 	blkkin_begin_background(root, 200);
 	if (fork() == 0) {
 		struct blkkin_context child;
 
-		blkkin_init("child");
-		blkkin_request_begin(&request, volume, 100, BLKKIN_OP_READ, 0, 512);
-		CHECK(!blkkin_recording() && !blkkin_traced(&request.span));
+		CHECK(!blkkin_recording());
 		blkkin_begin(&child, root, 201);
 		CHECK(child.span_id != root->span_id + 1);
 		_exit(0);

@@ -4,6 +4,7 @@ capture = static_library('capture', 'capture.c', 'decode.c',
 )
 
 foreach source : [
+  'app.cc', 'headers.c',
   'clock.c', 'control.c', 'fork.c', 'full_buffer.c', 'sampling.c', 'scopes.cc', 'session.c',
   'threads.c', 'tree.c', 'unconfigured.c', 'unsampled.c',
 ]
@@ -18,12 +19,21 @@ foreach source : [
 endforeach
 
 steady = executable('steady', 'steady.c', dependencies: blkkin, build_by_default: false)
-test('lttng', find_program('../bench/private-lttng.sh'),
-  args: [files('lttng.sh'), steady],
-  env: {
-    'BLKKIN_BACKEND': lttng_backend.full_path(),
-    'TSAN_OPTIONS': 'suppressions=' + meson.current_source_dir() / 'tsan.supp',
-  },
-  depends: lttng_backend,
-  timeout: 240,
-)
+with_lttng = {'lttng': steady}
+# ThreadSanitizer does not let the child of a process with threads start any.
+if 'thread' not in get_option('b_sanitize')
+  with_lttng += {
+    'prefork': executable('prefork', 'prefork.c', dependencies: blkkin, build_by_default: false),
+  }
+endif
+foreach name, program : with_lttng
+  test(name, find_program('../bench/private-lttng.sh'),
+    args: [files(name + '.sh'), program],
+    env: {
+      'BLKKIN_BACKEND': lttng_backend.full_path(),
+      'TSAN_OPTIONS': 'suppressions=' + meson.current_source_dir() / 'tsan.supp',
+    },
+    depends: lttng_backend,
+    timeout: 240,
+  )
+endforeach

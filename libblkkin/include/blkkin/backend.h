@@ -43,4 +43,10 @@ struct blkkin_backend {
 	void (*emit)(const struct blkkin_batch *batch);
 };
 
+/*
+ * A backend whose threads or connections do not survive a fork exports this too. The
+ * child calls it before it traces, and does not trace if it returns false.
+ */
+BLKKIN_API bool blkkin_backend_restart(void);
+
 #endif /* BLKKIN_BACKEND_H */

@@ -53,7 +53,7 @@ lttng_backend = shared_module('lttng', 'src/lttng.c', 'src/lttng_fork.c',
 install_headers('include/blkkin.h', 'include/blkkin.hpp')
 install_headers('include/blkkin/backend.h', 'include/blkkin/request.h', 'include/blkkin/span.h',
   'include/blkkin/app.h', 'include/blkkin/app.hpp', 'include/blkkin/http.h',
-  'include/blkkin/thread.h',
+  'include/blkkin/server.h', 'include/blkkin/thread.h',
   subdir: 'blkkin',
 )
 import('pkgconfig').generate(libblkkin, description: 'Low-overhead request tracing')

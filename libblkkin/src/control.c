@@ -26,6 +26,7 @@ struct settings {
 	struct rule *rules;
 	size_t rule_count;
 	uint64_t keep_slower_than;
+	bool root_osd;
 };
 
 static const struct sampling default_sampling = { SAMPLE_PER_SECOND, 10 };
@@ -126,7 +127,11 @@ static const char *parse_line(char *line, struct settings *parsed)
 		return parse_rule(line, &parsed->rules[parsed->rule_count++]);
 	if (!strcmp(name, "keep-slower-than"))
 		return parse_time(line, &parsed->keep_slower_than);
-	return "a setting is `sample` or `keep-slower-than`";
+	if (!strcmp(name, "root")) {
+		parsed->root_osd = !strcmp(line, "osd");
+		return parsed->root_osd || !strcmp(line, "client") ? NULL : "a root is client or osd";
+	}
+	return "a setting is `sample`, `keep-slower-than` or `root`";
 }
 
 static bool parse(struct settings *parsed)
@@ -231,4 +236,9 @@ struct sampling control_sampling(const char *vm, const char *volume)
 uint64_t control_keep_slower_than(void)
 {
 	return settings.keep_slower_than;
+}
+
+bool control_root_osd(void)
+{
+	return settings.root_osd;
 }

@@ -25,4 +25,6 @@ struct sampling control_sampling(const char *vm, const char *volume);
 /* In nanoseconds; 0 if it is not set. */
 uint64_t control_keep_slower_than(void);
 
+bool control_root_osd(void);
+
 #endif

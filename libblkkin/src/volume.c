@@ -2,6 +2,7 @@
 /* The open volumes, and the settings that apply to each. */
 #include "volume.h"
 
+#include <blkkin/server.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@
 
 #define DEFAULT_SLOW_NS (100 * NS_PER_MS)
 
-static atomic_bool enabled;
+static atomic_bool enabled, server_roots, client_samples;
 
 /* Guards the list and the control file's settings. No request takes it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -59,7 +60,23 @@ struct blkkin_volume *blkkin_volume_open(const char *vm, const char *disk, const
 	atomic_signal_fence(memory_order_release);
 	volumes = volume;
 	pthread_mutex_unlock(&lock);
+	store_relaxed(&client_samples, true);
 	return volume;
+}
+
+bool blkkin_server_roots(void)
+{
+	return load_relaxed(&server_roots) && stream_recording();
+}
+
+bool blkkin_client_samples(void)
+{
+	return load_relaxed(&client_samples) && stream_recording();
+}
+
+void blkkin_client_relays(void)
+{
+	store_relaxed(&client_samples, true);
 }
 
 void blkkin_volume_close(struct blkkin_volume *volume)
@@ -114,6 +131,8 @@ void volumes_tend(bool next_second, bool report)
 
 	pthread_mutex_lock(&lock);
 	changed = control_refresh();
+	if (changed)
+		store_relaxed(&server_roots, control_root_osd());
 	for (struct blkkin_volume **link = &volumes, *volume; (volume = *link);) {
 		if (changed)
 			configure(volume);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The control file, as people save it and as they mistype it. */
+#include <blkkin/server.h>
+
 #include "capture.h"
 
 static struct blkkin_volume *web, *database;
@@ -22,17 +24,33 @@ static void expect(const char *control, bool web_sampled, bool database_sampled)
 	CHECK(samples(database) == database_sampled);
 }
 
+/* Whether a server with these settings would begin a root for a request from here. */
+static bool server_counts(const char *control)
+{
+	struct blkkin_context sent = { .span_id = BLKKIN_DECLINED_ID };
+
+	capture_control(control);
+	blkkin_client_send(&sent);
+	return blkkin_server_wants(&sent);
+}
+
 int main(void)
 {
 	static const char *const bad[] = {
 		"sample 1/0",	    "sample 1/4294967296", "sample 10/m",	  "sample all vm",
 		"sample all disk x", "simple all",	   "keep-slower-than 5", "keep-slower-than -1s",
+		"root",		    "root qemu",
 	};
 
 	capture_start("");
+	CHECK(!server_counts(""));
+	CHECK(server_counts("root osd"));
+	CHECK(!server_counts("root osd\nroot client"));
+
 	web = blkkin_volume_open("web #7", "vda", "rbd/web");
 	database = blkkin_volume_open("db", "vda", "rbd/db");
 	CHECK(samples(web));
+	CHECK(!server_counts("root osd"));
 
 	expect("sample off\nsample all vm web #7\n", true, false);
 	expect("sample all\nsample off volume rbd/web", false, true);

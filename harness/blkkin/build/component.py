@@ -14,6 +14,9 @@ from blkkin.paths import PROJECT
 # Left in a checkout by editors and by builds run by hand.
 GENERATED = ("__pycache__", "target", ".cache")
 
+# No compiler reads these.
+_NOT_COMPILED = ("check.sh", "LICENSE", "lintian-overrides")
+
 
 @dataclass(frozen=True)
 class Component:
@@ -47,14 +50,14 @@ class Component:
         return Series.named(self.series).patches()[: self.patch_count] if self.series else []
 
     def inputs(self) -> list[Path]:
-        inputs = [file for file in files(self.recipe) if file.name != "check.sh"]
-        inputs += [*(PROJECT / folder for folder in self.folders), *self.patches()]
+        """The files that are compiled, or that say how."""
+        inputs = [self.recipe, *(PROJECT / folder for folder in self.folders), *self.patches()]
         if self.series:
             series = Series.named(self.series)
             inputs.append(
                 series.upstream() if series.folder else series.directory / "upstream.toml"
             )
-        return inputs
+        return [file for path in inputs for file in files(path) if file.name not in _NOT_COMPILED]
 
 
 def files(path: Path) -> Iterator[Path]:

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from blkkin import host, progress
+from blkkin.build import package as packaging
 from blkkin.build import root
 from blkkin.build.component import GENERATED, Component, digest, resolve
-from blkkin.build.package import pack
 from blkkin.build.series import Series
 from blkkin.errors import Failure
 from blkkin.paths import CACHE, PROJECT
@@ -23,13 +23,20 @@ _ROOT_GIB = 3.0
 _KEPT_BUILDS = 3
 
 
-def _cached(component: Component) -> Path:
-    """Where the package for the component's present content is, or will be."""
+def _key(component: Component) -> str:
     headers = root.ROOT / "opt/blkkin/include"
     key = digest(component.inputs(), PROJECT)
-    if component.needs:
-        key += "-" + digest([headers], headers)
-    return PACKAGES / component.name / f"{key}.deb"
+    return f"{key}-{digest([headers], headers)}" if component.needs else key
+
+
+def _cached(component: Component) -> Path:
+    """Where the package for the component's present content is, or will be."""
+    return PACKAGES / component.name / f"{_key(component)}.{packaging.key(component)}.deb"
+
+
+def _compiled(component: Component) -> Path | None:
+    """A package with the present programs, however it was packed."""
+    return next((PACKAGES / component.name).glob(f"{_key(component)}.*"), None)
 
 
 def _copy_changes(source: Path, destination: Path, *options: str) -> None:
@@ -110,7 +117,17 @@ def _build(component: Component, package: Path) -> None:
         shutil.rmtree(installed, ignore_errors=True)
         installed.mkdir()
         _run_recipe(component, [source, objects, installed], step)
-        pack(component, installed, resolve(component.needs) if component.needs else [], package)
+        packaging.pack(component, installed, package)
+
+
+def _repack(component: Component, compiled: Path, package: Path) -> None:
+    with (
+        progress.step(f"Packing {component.name}", 10),
+        tempfile.TemporaryDirectory(dir=root.WORK) as scratch,
+    ):
+        installed = Path(scratch) / "dest"
+        host.run(["dpkg-deb", "--extract", compiled, installed])
+        packaging.pack(component, installed, package)
 
 
 def _publish(component: Component, package: Path) -> Path:
@@ -133,7 +150,7 @@ def install_in_root(package: Path) -> None:
 
 def cost(names: Iterable[str] = ()) -> tuple[float, float]:
     """At most how many minutes, on two cores, and how many GiB of disk `build` will take."""
-    stale = [component for component in resolve(names) if not _cached(component).exists()]
+    stale = [component for component in resolve(names) if not _compiled(component)]
     gib = sum(
         component.disk_gib for component in stale if not (root.WORK / component.name).exists()
     )
@@ -155,8 +172,10 @@ def build(names: Iterable[str] = ()) -> dict[str, Path]:
     for component in components:
         with host.exclusive(CACHE / f"{component.name}.lock", f"a build of {component.name}"):
             package = _cached(component)
-            if not package.exists():
+            if not (compiled := _compiled(component)):
                 _build(component, package)
+            elif not package.exists():
+                _repack(component, compiled, package)
             packages[component.name] = _publish(component, package)
             if component.name in needed:
                 install_in_root(package)

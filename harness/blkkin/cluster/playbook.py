@@ -1,11 +1,13 @@
 """Running Ansible, and turning its failures into one message."""
 
 import os
+import signal
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ from blkkin.paths import CACHE, PROJECT
 FOLDER = PROJECT / "ansible"
 
 Event = Mapping[str, Any]
+
+_GRACE_SECONDS = 5
 
 
 def environment() -> dict[str, str]:
@@ -63,9 +67,13 @@ def run(
     failures: list[Event] = []
     output: list[str] = []
     cancelled = threading.Event()
+    pid = 0
 
     def handle(event: Event) -> bool:
+        nonlocal pid
         kind, data = event["event"], event.get("event_data", {})
+        if kind == "playbook_on_start":
+            pid = event["pid"]
         output.extend(line for line in event.get("stdout", "").splitlines() if line.strip())
         if kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
             failures.append(data)
@@ -93,6 +101,11 @@ def run(
         try:
             runner = running.result()
         finally:
+            # Cancelling is a SIGKILL, which Ansible's workers would outlive.
+            if pid and not running.done():
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGTERM)
+                wait([running], _GRACE_SECONDS)
             cancelled.set()
     if runner.rc != 0:
         raise Failure(_message(failures, output))

@@ -9,6 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from blkkin.analysis.breakdown import breakdown
+from blkkin.analysis.filters import Selection
 from blkkin.store import open_store
 from guest import LIBVIRT_SANDBOX, MEMORY, boot
 from qemu_traces import (
@@ -229,6 +231,14 @@ def test_a_merged_request_links_to_the_one_that_carried_it(run):
     assert all(merge["requests"] == merge["count"] for merge in merges)
     linked = sum(merge["requests"] - 1 for merge in merges)
     assert linked == run.stats["rd_merged"] + run.stats["wr_merged"]
+
+
+def test_a_merged_requests_breakdown_shows_where_the_shared_time_went(run):
+    merged = "trace_key IN (SELECT trace_key FROM spans WHERE stage = 'qemu.merged')"
+    assert not run.store.rows(f"FROM spans WHERE {merged} AND layer <> 'qemu'")
+    result = breakdown(Selection(run.store, merged))
+    assert {"librbd", "osd", "bluestore"} <= set(result.layers())
+    assert result.total(stage="qemu.merged") < result.total() / 4
 
 
 @pytest.mark.parametrize(("op", "prefix"), [("read", "rd"), ("write", "wr")])

@@ -22,7 +22,9 @@ _SYSTEM = """
     dbus iproute2 openssh-server procps python3 python3-apt sudo systemd systemd-container
     systemd-sysv
 """.split()  # noqa: SIM905
-_TEST_TOOLS = "e2fsprogs fdisk iozone3 jq nftables python3-pytest socat strace".split()  # noqa: SIM905
+_TEST_TOOLS = """
+    e2fsprogs fdisk gunicorn iozone3 jq nftables python3-eventlet python3-pytest socat strace
+""".split()  # noqa: SIM905
 
 
 def _packages() -> set[str]:

@@ -46,6 +46,7 @@ def test_a_slow_replica_is_blamed_and_not_its_primaries(why, since):
     (finding,) = why(writes(slow("osd.apply", "osd.1", 5 * MS, since)))
     assert verdict(finding) == ("osd.apply", "node2", "osd.1", None, None)
     assert finding["share"] > 0.9
+    assert finding["volumes"] == ["rbd/volume"]
     assert finding["observed_us"] == pytest.approx(5050, rel=0.01)
     assert finding["expected_us"] == pytest.approx(50, rel=0.1)
 

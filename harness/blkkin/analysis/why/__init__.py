@@ -39,6 +39,7 @@ def diagnose(selection: Selection) -> Diagnosis:
             if visits.is_lasting(store, finding)
         ]
         for finding in found:
+            finding.volumes = visits.delayed_volumes(store, finding)
             finding.cause = causes.find(store, finding, changed=when.changed)
             if finding.cause and finding.cause.culprit:
                 finding.place = finding.cause.culprit

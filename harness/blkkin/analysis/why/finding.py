@@ -51,6 +51,8 @@ class Finding:
     consequences: list[str] = field(default_factory=list)
     """Stages in which requests wait because of this one."""
     facts: list[str] = field(default_factory=list)
+    volumes: list[str] = field(default_factory=list)
+    """Those whose requests it delays, the most delayed first."""
 
     @property
     def trace_id(self) -> str:

@@ -46,6 +46,7 @@ def findings(selection: Selection) -> list[Finding]:
             expected_ns=0,
             trace_key=row["trace_key"],
             requests=row["requests"],
+            volumes=[volume for volume in row["volumes"] if volume],
             cause=silence(
                 Place(row["host"], row["held_by"]),
                 f"{row['held_by']} does not answer. It is stopped, hung or cut off.",

@@ -117,3 +117,11 @@ def is_lasting(store: Store, finding: Finding) -> bool:
               GROUP BY start_ns // {_MOMENT_NS})
     """)
     return bool(row["moments"] >= _LASTING_MOMENTS or row["longest"] >= _LONG_STALL_NS)
+
+
+def delayed_volumes(store: Store, finding: Finding) -> list[str]:
+    rows = store.rows(f"""
+        SELECT volume FROM visit WHERE stratum = 'slow' AND volume IS NOT NULL AND {finding.scope}
+        GROUP BY volume HAVING sum(w * critical_ns) > 0 ORDER BY sum(w * critical_ns) DESC, volume
+    """)
+    return [row["volume"] for row in rows]

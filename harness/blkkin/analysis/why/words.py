@@ -1,6 +1,7 @@
 """A diagnosis in plain sentences, and as JSON."""
 
 import textwrap
+from collections.abc import Sequence
 
 from blkkin.analysis import units
 from blkkin.analysis.why import Diagnosis
@@ -20,6 +21,12 @@ def _where(finding: Finding) -> str:
     if place.host:
         return f" {'to and from' if finding.kind == 'network' else 'on'} {place.host}"
     return ""
+
+
+def _some(volumes: Sequence[str | None]) -> str:
+    more = len(volumes) - 3
+    names = ", ".join(name or "an unnamed volume" for name in volumes[:3])
+    return names + (f" and {more} more" if more > 0 else "")
 
 
 def headline(finding: Finding) -> str:
@@ -45,6 +52,8 @@ def _means(finding: Finding) -> str | None:
 
 def details(finding: Finding) -> list[str]:
     sentences = [_evidence(finding), _means(finding)]
+    if finding.volumes:
+        sentences.append(f"It delays {_some(finding.volumes)}.")
     if finding.cause:
         sentences.append(
             f"{'Cause' if finding.cause.culprit else 'In the way'}: " + finding.cause.sentence
@@ -65,11 +74,8 @@ def summary(diagnosis: Diagnosis) -> list[str]:
     took = f"{units.counted(when.requests, 'request')} took {units.duration(when.latency_ns)}"
     between = f"Between {units.moment(when.first_ns)} and {units.moment(when.last_ns)}"
     if when.changed:
-        more = len(when.volumes) - 3
-        names = ", ".join(name or "an unnamed volume" for name in when.volumes[:3])
-        names += f" and {more} more" if more > 0 else ""
         sentences.append(
-            f"{between}, {names} had slow periods: {took} on average,"
+            f"{between}, {_some(when.volumes)} had slow periods: {took} on average,"
             f" against {units.duration(when.usual_ns)} at other times."
         )
         if when.load_ratio >= _MORE_LOAD:
@@ -125,6 +131,7 @@ def json_rows(diagnosis: Diagnosis) -> list[dict[str, object]]:
             "observed_us": units.microseconds(finding.observed_ns),
             "expected_us": units.microseconds(finding.expected_ns),
             "means": _means(finding),
+            "volumes": finding.volumes,
             "consequences": finding.consequences,
             "host_facts": finding.facts,
         }

@@ -86,6 +86,14 @@ def _add_documents(component: Component, tree: Path, version: str, now: datetime
     _write(tree / "usr/share/lintian/overrides" / component.package, overrides)
 
 
+def _built_using(component: Component) -> str:
+    """Debian's revision of the upstream source, which `doctor` compares with a host's."""
+    if not component.series or not (series := Series.named(component.series)).package:
+        return ""
+    revision = (series.upstream() / "debian/changelog").read_text().split()[1]
+    return f"{series.package} (= {revision.strip('()')})"
+
+
 def _fix_modes(tree: Path) -> None:
     """Debian's modes, whatever the umask and the build system."""
     for path in (tree, *tree.rglob("*")):
@@ -116,6 +124,7 @@ def pack(component: Component, tree: Path, destination: Path) -> None:
         "Section": "admin",
         "Priority": "optional",
         "Depends": ", ".join(depends),
+        "Built-Using": _built_using(component),
         "Description": component.description + _ABOUT,
     }
     control = {

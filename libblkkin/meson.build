@@ -20,12 +20,18 @@ names = custom_target('names.c',
   capture: true,
 )
 
+system_calls = custom_target('system_calls.h',
+  output: 'system_calls.h',
+  command: [find_program('system-calls.sh'), meson.get_compiler('c').cmd_array()],
+  capture: true,
+)
+
 libblkkin = shared_library('blkkin',
   'src/app.c', 'src/http.c',
   'src/buffer.c', 'src/clock.c', 'src/control.c', 'src/counters.c', 'src/focus.c',
-  'src/process.c', 'src/request.c', 'src/sampler.c', 'src/span.c', 'src/stream.c',
-  'src/util.c', 'src/volume.c',
-  names, stage_headers,
+  'src/kernel.c', 'src/kernel_spans.c', 'src/process.c', 'src/request.c', 'src/sampler.c',
+  'src/span.c', 'src/stream.c', 'src/util.c', 'src/volume.c',
+  names, stage_headers, system_calls,
   include_directories: includes,
   dependencies: [threads, dependency('dl')],
   gnu_symbol_visibility: 'hidden',

@@ -5,7 +5,31 @@
 
 #include <linux/types.h>
 
+#define KERNEL_SOCKET "/run/blkkin-kernel/socket"
+#define KERNEL_PROTOCOL 1
+#define KERNEL_MAX_PROCESSES 256
 #define KERNEL_MAX_TARGETS 64
+
+/* A process's only message. It is watched until it closes the connection. */
+struct kernel_hello {
+	__u64 protocol;
+	__u64 generation;
+	/* From a thread's thread pointer to its pointer to a struct kernel_focus. */
+	__s64 focus_offset;
+};
+
+/* The answer. It comes with two descriptors to map. */
+struct kernel_welcome {
+	__u32 ring_bytes;
+	/* The process's place among the counters. */
+	__u32 slot;
+};
+
+enum {
+	KERNEL_FD_RING, /* An eBPF ring buffer of this process's events, and no other's. */
+	KERNEL_FD_LOST, /* Read-only: for each slot, a __u64 that counts dropped events. */
+	KERNEL_FD_COUNT,
+};
 
 /* A span within this one gets the events. */
 #define KERNEL_TARGET_HIDDEN 1
@@ -19,11 +43,43 @@ struct kernel_target {
 	__u32 flags;
 };
 
+static inline int kernel_target_is_shown(const struct kernel_target *target)
+{
+	return target->span_id && !(target->flags & KERNEL_TARGET_HIDDEN);
+}
+
 /* The spans that a thread works for. A thread-local variable points here while there are any. */
 struct kernel_focus {
 	__u64 generation;
 	__u64 count;
 	struct kernel_target targets[KERNEL_MAX_TARGETS];
+};
+
+enum kernel_event_type {
+	KERNEL_EVENT_CALL,
+	KERNEL_EVENT_OFF_CPU,
+	KERNEL_EVENT_BLOCK,
+};
+
+/* Sent when it is over. Times are nanoseconds on CLOCK_MONOTONIC. */
+struct kernel_event {
+	__u32 type;
+	/* A call's number, whether a sleep was for I/O, or a request's REQ_OP_ value. */
+	__u32 detail;
+	__u32 error;
+	__u32 bytes;
+	__u64 offset;
+	/* The address of the thread's focus. */
+	__u64 thread;
+	/* The start of the system call in which it began, or 0. */
+	__u64 call;
+	__u64 start;
+	/* When the thread became runnable, or the device got the request. */
+	__u64 middle;
+	__u64 end;
+	char device[32];
+	/* As it was at the start, cut off after `count` targets. Empty for a sleep in a call. */
+	struct kernel_focus focus;
 };
 
 #endif

@@ -139,7 +139,7 @@ struct buffer *buffer_make_room(void)
 	if (buffer && load_relaxed(&buffer->end) >= buffer->limit && !empty_own(buffer))
 		buffer = NULL;
 	if (!buffer)
-		stream_drop();
+		stream_drop(1);
 	errno = callers_errno;
 	return buffer;
 }

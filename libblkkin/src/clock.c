@@ -51,15 +51,17 @@ static bool tsc_is_usable(void)
 #endif
 }
 
-struct clock_anchor clock_anchor(void)
+struct clock_anchor clock_anchor_on(clockid_t id)
 {
 	struct clock_anchor anchor = { .scale = load_relaxed(&scale) };
 
 	for (int try = 0; try < ANCHOR_TRIES; try++) {
 		uint64_t before = clock_tick();
 
-		anchor.ns = clock_ns(CLOCK_MONOTONIC_RAW);
-		anchor.tick = clock_is_tsc ? before + (clock_tick() - before) / 2 : anchor.ns;
+		anchor.ns = clock_ns(id);
+		anchor.tick = before + (clock_tick() - before) / 2;
+		if (!clock_is_tsc && id == CLOCK_MONOTONIC_RAW)
+			anchor.tick = anchor.ns;
 		anchor.wall_ns = clock_ns(CLOCK_REALTIME);
 		if (clock_tick() - before < ANCHOR_MAX_TICKS)
 			break;

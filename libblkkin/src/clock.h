@@ -37,7 +37,14 @@ void clock_init(void);
 /* Refines the rate. One thread at a time may call it. */
 void clock_calibrate(const struct clock_anchor *now);
 
-struct clock_anchor clock_anchor(void);
+/* Its `ns` is on the clock @id. */
+struct clock_anchor clock_anchor_on(clockid_t id);
+
+static inline struct clock_anchor clock_anchor(void)
+{
+	return clock_anchor_on(CLOCK_MONOTONIC_RAW);
+}
+
 uint64_t clock_ticks_to_ns(uint64_t ticks);
 uint64_t clock_ns_to_ticks(uint64_t ns);
 

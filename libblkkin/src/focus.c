@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "focus.h"
 
+#include <blkkin/stages/app.h>
 #include <blkkin/stages/kernel.h>
 #include <blkkin/thread.h>
 
@@ -121,7 +122,8 @@ static void add(const struct blkkin_context *span, unsigned int stage)
 	focus->outer[place] = hide_outer(focus, span, stage);
 	target->trace_id = span->trace_id;
 	target->stage = stage;
-	target->flags = 0;
+	/* The service that it calls records its children. */
+	target->flags = stage == BLKKIN_APP_CLIENT ? KERNEL_TARGET_HANDED_OFF : 0;
 	/* Release: the program reads the focus wherever this thread is preempted. */
 	store_shared(&target->span_id, span->span_id);
 	if (place == focus->shared.count)
@@ -149,24 +151,31 @@ static bool remove_span(struct focus *focus, __u64 span_id)
 						     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
-void focus_note_end(uint64_t span_id)
+static void remember_end(uint64_t span_id, blkkin_time time)
+{
+	uint64_t tick = time == BLKKIN_NOW ? clock_tick() : time;
+
+	store_relaxed(&ended[span_id % ENDED_COUNT].span_id, 0);
+	store_release(&ended[span_id % ENDED_COUNT].tick, tick);
+	store_release(&ended[span_id % ENDED_COUNT].span_id, span_id);
+}
+
+void focus_note_end(uint64_t span_id, blkkin_time time)
 {
 	struct focus *focus = current();
 
 	if (focus && remove_span(focus, span_id)) {
 		tidy(focus);
+		if (time != BLKKIN_NOW)
+			remember_end(span_id, time);
 		return;
 	}
-	for (focus = load_acquire(&owners[span_id >> OWNER_SHIFT]); focus; focus = focus->next) {
-		if (remove_span(focus, span_id)) {
-			store_relaxed(&ended[span_id % ENDED_COUNT].span_id, 0);
-			store_release(&ended[span_id % ENDED_COUNT].tick, clock_tick());
-			store_release(&ended[span_id % ENDED_COUNT].span_id, span_id);
-		}
-	}
+	for (focus = load_acquire(&owners[span_id >> OWNER_SHIFT]); focus; focus = focus->next)
+		if (remove_span(focus, span_id))
+			remember_end(span_id, time);
 }
 
-uint64_t focus_ended_elsewhere(uint64_t span_id)
+uint64_t focus_early_end(uint64_t span_id)
 {
 	_Atomic uint64_t *id = &ended[span_id % ENDED_COUNT].span_id;
 	uint64_t tick;

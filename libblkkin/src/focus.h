@@ -10,6 +10,7 @@
 #include <blkkin/span.h>
 
 #include "kernel_protocol.h"
+#include "kernel_spans.h"
 #include "util.h"
 
 struct focus {
@@ -18,6 +19,9 @@ struct focus {
 	uint64_t outer[KERNEL_MAX_TARGETS];
 	bool listed;
 	struct focus *next;
+
+	/* The flusher's alone. */
+	struct open_call call;
 };
 
 /* 0 without kernel tracing. A focus of another generation has missed ends, and is void. */
@@ -27,7 +31,7 @@ extern _Atomic uint64_t focus_generation;
 extern __thread struct focus *_Atomic focus_of_thread __attribute__((tls_model("initial-exec")));
 
 void focus_note_begin(const struct blkkin_context *span, unsigned int stage) __attribute__((cold));
-void focus_note_end(uint64_t span_id) __attribute__((cold));
+void focus_note_end(uint64_t span_id, blkkin_time time) __attribute__((cold));
 
 /* Call it after reading the clock, so that no event lies before the span. */
 static inline void focus_begin(const struct blkkin_context *span, unsigned int stage)
@@ -37,13 +41,16 @@ static inline void focus_begin(const struct blkkin_context *span, unsigned int s
 }
 
 /* Call it before reading the clock. */
-static inline void focus_end(const struct blkkin_context *span)
+static inline void focus_end(const struct blkkin_context *span, blkkin_time time)
 {
 	if (unlikely(load_relaxed(&focus_generation)))
-		focus_note_end(span->span_id);
+		focus_note_end(span->span_id, time);
 }
 
-/* The tick at which another thread lately ended a span that one worked for, or UINT64_MAX. */
-uint64_t focus_ended_elsewhere(uint64_t span_id);
+/*
+ * Events can outlast a span that another thread ended, or that was ended at an earlier time.
+ * Returns the end of such a span if it was lately, and otherwise UINT64_MAX.
+ */
+uint64_t focus_early_end(uint64_t span_id);
 
 #endif

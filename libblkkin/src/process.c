@@ -11,6 +11,8 @@
 #include <blkkin/app.h>
 
 #include "buffer.h"
+#include "kernel.h"
+#include "stream.h"
 #include "volume.h"
 
 #define ROUND_NS (100 * NS_PER_MS)
@@ -37,6 +39,7 @@ static void flush(uint32_t flags)
 	struct blkkin_batch heartbeat = { .flags = BLKKIN_BATCH_HEARTBEAT | flags, .names = "" };
 
 	clock_calibrate(&now);
+	kernel_drain();
 	heartbeat.flushed_tick = buffers_flush(&now);
 	if (!(flags & BLKKIN_BATCH_LAST))
 		heartbeat.flushed_tick = blkkin_clock_before(heartbeat.flushed_tick, VISIBLE_NS);
@@ -67,6 +70,7 @@ static void do_round(void)
 	volumes_tend(next_second, next_second);
 	if (wanted)
 		flush(0);
+	kernel_tend(wanted);
 }
 
 static void *flusher(void *unused)
@@ -127,6 +131,7 @@ static void in_child(void)
 	stream_close();
 	volumes_enable(false);
 	volumes_inherit();
+	kernel_forget();
 	buffers_forget();
 }
 

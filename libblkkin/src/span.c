@@ -52,7 +52,7 @@ void blkkin_record_next(struct blkkin_context *span, unsigned int stage, blkkin_
 {
 	struct record record;
 
-	focus_end(span);
+	focus_end(span, time);
 	if (!record_open(&record)) {
 		span->trace_id = 0;
 		return;
@@ -78,7 +78,7 @@ static inline void record_instant(const struct blkkin_context *span, enum record
 
 void blkkin_record_end(struct blkkin_context *span, blkkin_time time)
 {
-	focus_end(span);
+	focus_end(span, time);
 	record_instant(span, RECORD_END, 0, time);
 	span->trace_id = 0;
 }

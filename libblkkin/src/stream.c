@@ -138,9 +138,9 @@ void stream_emit(struct blkkin_batch *batch, const struct clock_anchor *anchor)
 	backend->emit(batch);
 }
 
-void stream_drop(void)
+void stream_drop(uint64_t count)
 {
-	add_relaxed(&dropped, 1);
+	add_relaxed(&dropped, count);
 	if (load_relaxed(&position) != load_relaxed(&position_after_gap))
 		store_relaxed(&position_after_gap, add_relaxed(&position, 1) + 1);
 }

@@ -33,7 +33,7 @@ void stream_close(void);
 /* Fills in what all batches share, and emits @batch if the stream is open. */
 void stream_emit(struct blkkin_batch *batch, const struct clock_anchor *anchor);
 
-/* Counts a record that found no room, and leaves a gap in the sequence for it. */
-void stream_drop(void);
+/* Counts records that found no room, and leaves a gap in the sequence for them. */
+void stream_drop(uint64_t count);
 
 #endif

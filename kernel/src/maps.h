@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* What the loader tells the eBPF program. */
+#ifndef MAPS_H
+#define MAPS_H
+
+#include "kernel_protocol.h"
+
+/* Where a process's events go. An id is never used again, unlike a slot. */
+struct outlet {
+	__u32 id;
+	__u32 slot;
+};
+
+/* Kept with a watched process's first thread. */
+struct process {
+	struct outlet outlet;
+	__u64 generation;
+	__s64 focus_offset;
+	__u64 uid;
+};
+
+#endif

@@ -1,0 +1,21 @@
+# They load the program into the running kernel, so they need root.
+blkkin = dependency('blkkin')
+capture = '../../libblkkin/test'
+support = static_library('support', 'service.c', capture / 'capture.c', capture / 'decode.c',
+  include_directories: [capture, '..' / protocol],
+  dependencies: blkkin,
+  build_by_default: false,
+)
+
+foreach name : ['block', 'calls', 'dropped', 'off_cpu', 'spans']
+  program = executable(name, name + '.c',
+    include_directories: capture,
+    link_whole: support,
+    dependencies: [blkkin, dependency('threads')],
+    export_dynamic: true,
+    build_by_default: false,
+  )
+  test(name, program, env: {'LOADER': loader.full_path()}, depends: loader)
+endforeach
+
+test('refusals', find_program('refusals.sh'), args: loader)

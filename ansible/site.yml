@@ -23,6 +23,8 @@
       tags: packages
     - role: tools
     - role: lttng
+    - role: kernel
+      when: "'blkkin-kernel' in packages_installed"
     - role: credentials
     - role: zipkin
       when: "'collector' in group_names and not blkkin_zipkin_url"

@@ -107,6 +107,10 @@ def start(
     vm: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Trace only this VM. Repeatable.")
     ] = None,
+    kernel: Annotated[
+        bool,
+        typer.Option("--kernel", help="Add system calls, time off the CPU and block I/O."),
+    ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Record here, not in the cluster's store.")
     ] = None,
@@ -122,7 +126,12 @@ def start(
     control.render(sample, keep_slower_than, volume or (), vm or ())
     cluster = clusters.require_running(inventory)
     cluster.start_tracing(
-        sample, out=out, keep_slower_than=keep_slower_than, volumes=volume or (), vms=vm or ()
+        sample,
+        out=out,
+        keep_slower_than=keep_slower_than,
+        volumes=volume or (),
+        vms=vm or (),
+        kernel=kernel,
     )
     print(f"Tracing until `blkkin trace stop`. Zipkin: {cluster.zipkin_url}")
 

@@ -56,7 +56,8 @@ boot() {
             systemd-nspawn --quiet --boot --register=no --keep-unit --console=passive \
             --directory="/nodes/$node" --machine="$node" --network-bridge=switch \
             --resolv-conf=off --timezone=off --link-journal=no --settings=no \
-            --capability=CAP_IPC_LOCK --system-call-filter='bpf perf_event_open' "$@" ||
+            --capability=CAP_IPC_LOCK,CAP_BPF,CAP_PERFMON \
+            --system-call-filter='bpf perf_event_open' "$@" ||
             status=$?
     done
     echo "$node has stopped with status $status"

@@ -9,6 +9,7 @@ from typing import Any
 
 from blkkin import host
 from blkkin.cluster import control
+from blkkin.cluster import kernel as kernel_tracing
 from blkkin.cluster.recordings import Recordings, store_folder
 from blkkin.cluster.ssh import Arguments, Node, Process, on_each
 from blkkin.errors import BadInput, Failure
@@ -135,11 +136,13 @@ class Cluster:
         keep_slower_than: str | None = None,
         volumes: Sequence[str] = (),
         vms: Sequence[str] = (),
+        kernel: bool = False,
     ) -> None:
         """Returns once processes sample requests.
 
         The store is `out`, which grows if it exists. Without `out`, a recording that is under
         way goes on with the new settings, and a new one goes to the collector's own store.
+        If a node cannot trace its `kernel`, this fails after all else has started.
         """
         text = control.render(sample, keep_slower_than, volumes, vms)
         current = self._recordings.current()
@@ -155,9 +158,13 @@ class Cluster:
                 raise Failure(str(failure).replace(folder, str(store))) from None
         else:
             self._recordings.forget()
+        obstacles = kernel_tracing.turn_on(self._nodes.values()) if kernel else None
+        first = "true" if kernel else kernel_tracing.OFF
         # A request that began before some process was recording would be cut there.
-        self._on_all(f"{COLLECTOR} session start && sleep {_NOTICE_SECONDS}")
+        self._on_all(f"{first} && {COLLECTOR} session start && sleep {_NOTICE_SECONDS}")
         self._on_all(f"{CONTROL} && sleep {_NOTICE_SECONDS}", text)
+        if obstacles:
+            raise Failure(f"Tracing is on, but not in every kernel.\n{obstacles}")
 
     def stop_tracing(self) -> None:
         """Returns once all that was recorded is in the store.
@@ -176,7 +183,7 @@ class Cluster:
             on_each([node for node in self._nodes.values() if node.name not in failures], work)
 
         on_nodes(CONTROL, control.OFF)
-        on_nodes(f"sleep {_SETTLE_SECONDS} && {COLLECTOR} session stop")
+        on_nodes(f"sleep {_SETTLE_SECONDS} && {kernel_tracing.OFF} && {COLLECTOR} session stop")
         self.collector("drain", *(f"--agent={name}" for name in self.nodes if name not in failures))
         if failures:
             raise Failure("\n".join(map(str, failures.values())))

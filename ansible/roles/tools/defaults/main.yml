@@ -4,6 +4,7 @@ tools_debian_packages: [rsync]
 # For hosts in the group clients.
 tools_client_debian_packages:
   - babeltrace2
+  - bc  # For arithmetic in fio job files
   - curl
   - fio
   - fuse3

@@ -4,11 +4,11 @@ import fcntl
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from blkkin import progress
 from blkkin.errors import Failure
 from blkkin.paths import IN_CHECKOUT
 
@@ -66,7 +66,7 @@ def require_programs(**packages: str) -> None:
 
 def install_packages(packages: Sequence[str]) -> None:
     require_root(f"Installing {', '.join(packages)}")
-    print(f"Installing {', '.join(packages)}", file=sys.stderr)
+    progress.note(f"Installing {', '.join(packages)}")
     apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=600"]
     run([*apt, "update"])
     run(
@@ -83,6 +83,6 @@ def exclusive(lock: Path, holder: str) -> Iterator[None]:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            print(f"Waiting for {holder} to finish", file=sys.stderr)
+            progress.note(f"Waiting for {holder} to finish")
             fcntl.flock(file, fcntl.LOCK_EX)
         yield

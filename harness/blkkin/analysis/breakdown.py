@@ -10,8 +10,7 @@ from blkkin.analysis.filters import Selection
 from blkkin.analysis.quantiles import distribution
 from blkkin.analysis.view import Block, Table
 from blkkin.errors import BadInput
-
-Row = dict[str, Any]
+from blkkin.store.reader import Row
 
 COLUMNS = ("layer", "stage", "kind", "host", "service")
 KINDS = {

@@ -2,15 +2,13 @@
 
 import math
 from collections import Counter
-from typing import Any
 
 from blkkin.analysis import units
 from blkkin.analysis.profile import BLOCK
 from blkkin.errors import BadInput, Failure
 from blkkin.output import printable
 from blkkin.store import Store
-
-Row = dict[str, Any]
+from blkkin.store.reader import Row
 
 _OPS = ("read", "write")
 _SECTOR = 512

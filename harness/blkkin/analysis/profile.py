@@ -8,8 +8,7 @@ from blkkin.analysis.filters import Selection
 from blkkin.analysis.quantiles import Distribution, fine_bin
 from blkkin.analysis.view import Block, Table
 from blkkin.store import Store
-
-Row = dict[str, Any]
+from blkkin.store.reader import Row
 
 BLOCK = 4096
 _MOST_STEPS = 120

@@ -1,12 +1,9 @@
 """The slowest requests, each with the stage that took most of its time."""
 
-from typing import Any
-
 from blkkin.analysis import units
 from blkkin.analysis.filters import Selection
 from blkkin.analysis.view import Table
-
-Row = dict[str, Any]
+from blkkin.store.reader import Row
 
 
 def slowest(selection: Selection, limit: int) -> list[Row]:

@@ -1,13 +1,10 @@
 """One frame of the live view: volumes, OSDs, stages and stuck requests."""
 
-from typing import Any
-
 from blkkin.analysis import sample, units
 from blkkin.analysis.filters import Selection
 from blkkin.analysis.view import Block, Table
 from blkkin.analysis.why import stuck
-
-Row = dict[str, Any]
+from blkkin.store.reader import Row
 
 WINDOW_NS = 5 * units.SECOND
 _SPAN_BUDGET = 200_000

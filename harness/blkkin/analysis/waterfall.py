@@ -8,8 +8,7 @@ from typing import Any
 from blkkin.analysis import units
 from blkkin.output import printable
 from blkkin.store import Store
-
-Row = dict[str, Any]
+from blkkin.store.reader import Row
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The project's own linters and tests."""
 
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,6 +9,7 @@ from pathlib import Path
 from blkkin import host, progress
 from blkkin.build import builder, root
 from blkkin.build.component import Component, resolve
+from blkkin.build.source import work_folders
 from blkkin.errors import BadInput, Failure
 from blkkin.paths import PROJECT
 
@@ -47,7 +47,7 @@ def _stack(full: bool) -> list[Command]:
 def _component(component: Component, full: bool) -> list[Command]:
     builder.build([component.name])
     root.prepare(component.check_packages)
-    source, objects = builder.work_folders(component)
+    source, objects = work_folders(component)
     script = f"/project/recipes/{component.name}/check.sh"
     arguments = [root.inside(source), root.inside(objects), *["--full"] * full]
     return [root.command(["bash", script, *arguments])]
@@ -95,4 +95,4 @@ def run(names: Sequence[str], *, full: bool) -> None:
         failed += [name] * (not all(passed))
     if failed:
         raise Failure(f"These parts failed: {', '.join(failed)}.")
-    print("All parts passed.", file=sys.stderr)
+    progress.note("All parts passed.")

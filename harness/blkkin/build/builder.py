@@ -11,8 +11,8 @@ from pathlib import Path
 from blkkin import host, progress
 from blkkin.build import package as packaging
 from blkkin.build import root
-from blkkin.build.component import GENERATED, Component, digest, resolve
-from blkkin.build.series import Series
+from blkkin.build.component import Component, digest, resolve
+from blkkin.build.source import copy_changes, work_folders
 from blkkin.errors import Failure
 from blkkin.paths import CACHE, PROJECT
 
@@ -39,43 +39,6 @@ def _compiled(component: Component) -> Path | None:
     return next((PACKAGES / component.name).glob(f"{_key(component)}.*"), None)
 
 
-def _copy_changes(source: Path, destination: Path, *options: str) -> None:
-    """Files with the same content keep their time, so nothing rebuilds for them."""
-    destination.mkdir(parents=True, exist_ok=True)
-    rsync = ["rsync", "--recursive", "--links", "--perms", "--checksum"]
-    host.run([*rsync, *options, f"{source}/", f"{destination}/"])
-
-
-def _remove_former_files(staged: Path, source: Path) -> None:
-    """Only files that were once copied in go: Ceph builds ISA-L inside its source tree."""
-    listing = source.with_name("src.files")
-    present = host.run(["find", ".", "!", "-type", "d", "-print0"], cwd=staged)
-    if listing.exists():
-        for name in set(listing.read_text().split("\0")) - set(present.split("\0")):
-            (source / name).unlink(missing_ok=True)
-    listing.write_text(present)
-
-
-def _update_source(component: Component, source: Path) -> None:
-    staged = source.with_name("staged")
-    shutil.rmtree(staged, ignore_errors=True)
-    ignore = shutil.ignore_patterns(*GENERATED)
-    if component.series:
-        series = Series.named(component.series)
-        if series.folder:
-            shutil.copytree(series.upstream(), staged, symlinks=True, ignore=ignore)
-        else:
-            # Hard links are safe: git replaces a file that it patches.
-            host.run(["cp", "--archive", "--link", series.upstream(), staged])
-        series.apply(staged, component.patches())
-    for folder in component.folders:
-        shutil.copytree(PROJECT / folder, staged / folder, symlinks=True, ignore=ignore)
-    staged.mkdir(exist_ok=True)
-    _remove_former_files(staged, source)
-    _copy_changes(staged, source, "--force")
-    shutil.rmtree(staged)
-
-
 def _run_recipe(component: Component, folders: list[Path], step: progress.Step) -> None:
     log = CACHE / "logs" / f"{component.name}.log"
     log.parent.mkdir(exist_ok=True)
@@ -100,14 +63,6 @@ def _run_recipe(component: Component, folders: list[Path], step: progress.Step) 
         errors = [line for line in lines if re.search(r"error\b|No space left", line, re.I)]
         words = "\n".join(line[:300] for line in (errors[:10] or lines[-10:]))
         raise Failure(f"Building {component.name} failed:\n{words}\nThe whole log is {log}")
-
-
-def work_folders(component: Component) -> tuple[Path, Path]:
-    """The source tree, brought up to date, and the folder for objects."""
-    source, objects = (root.WORK / component.name / name for name in ("src", "build"))
-    objects.mkdir(parents=True, exist_ok=True)
-    _update_source(component, source)
-    return source, objects
 
 
 def _build(component: Component, package: Path) -> None:
@@ -145,7 +100,7 @@ def _publish(component: Component, package: Path) -> Path:
 def install_in_root(package: Path) -> None:
     with tempfile.TemporaryDirectory(dir=root.WORK) as scratch:
         host.run(["dpkg-deb", "--extract", package, scratch])
-        _copy_changes(Path(scratch) / "opt/blkkin", root.ROOT / "opt/blkkin", "--delete")
+        copy_changes(Path(scratch) / "opt/blkkin", root.ROOT / "opt/blkkin", "--delete")
 
 
 def cost(names: Iterable[str] = ()) -> tuple[float, float]:

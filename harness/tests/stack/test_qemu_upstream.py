@@ -7,6 +7,7 @@ import pytest
 
 from blkkin.build import builder, root
 from blkkin.build.component import resolve
+from blkkin.build.source import work_folders
 from blkkin.store import open_store
 
 pytestmark = pytest.mark.full
@@ -49,7 +50,7 @@ with rados.Rados(conffile="") as cluster, cluster.open_ioctx("rbd") as pool:
 def tree():
     """The folders of the patched source and of its build."""
     builder.build(["qemu"])
-    return builder.work_folders(resolve(["qemu"])[-1])
+    return work_folders(resolve(["qemu"])[-1])
 
 
 @pytest.fixture(scope="module")

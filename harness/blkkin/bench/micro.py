@@ -35,16 +35,18 @@ def summarise(trials: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def run(out: Path | None) -> list[dict[str, Any]]:
+def run(out: Path | None, trials: int) -> list[dict[str, Any]]:
     builder.install_in_root(builder.build(["libblkkin"])["libblkkin"])
-    root.prepare(["lttng-tools", "sysvinit-utils"])
+    root.prepare(["lttng-tools", "sysvinit-utils", "cargo-web", "rustc-web"])
     ceph = root.inside(Series.named("rados").upstream())
-    with progress.step("Timing spans", 60):
+    with progress.step("Timing spans", 30 + 12 * trials):
         scripts = "/project/libblkkin/bench"
-        raw = root.run(f"{scripts}/private-lttng.sh", f"{scripts}/run.sh", ceph)
+        arguments = [ceph, root.inside(root.WORK / "microbench"), str(trials)]
+        raw = root.run(f"{scripts}/private-lttng.sh", f"{scripts}/run.sh", *arguments)
     rows = summarise([json.loads(line) for line in raw.splitlines()])
     if out:
-        facts = environment.describe(lambda command: root.run(*command), ["lttng-tools", "gcc"])
+        packages = ["lttng-tools", "gcc", "rustc-web"]
+        facts = environment.describe(lambda command: root.run(*command), packages)
         out.mkdir(parents=True, exist_ok=True)
         (out / "trials.jsonl").write_text(raw)
         summary = {"format": 1, "environment": facts, "rows": rows}

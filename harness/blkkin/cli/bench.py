@@ -171,13 +171,14 @@ def bench(
 @commands.command()
 def microbench(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the trials here.")] = None,
+    trials: Annotated[int, typer.Option(min=1, max=1000, help="Of each tracer and shape.")] = 7,
     as_json: Json = False,
 ) -> None:
-    """Time one span in libblkkin, in Ceph's own blkin library and as plain LTTng events.
+    """Time one span in libblkkin, Ceph's own blkin library, plain LTTng events and fastrace.
 
     Example: sudo blkkin microbench
     """
     from blkkin.bench import micro
     from blkkin.output import print_table
 
-    print_table(micro.run(out), as_json=as_json)
+    print_table(micro.run(out, trials), as_json=as_json)

@@ -6,6 +6,10 @@ cppcheck --quiet --error-exitcode=1 --enable=warning,performance,portability \
     --check-level=exhaustive '-DLTTNG_UST_TRACEPOINT_EVENT(...)=' \
     -D_GNU_SOURCE -I"$source_dir/include" "$source_dir"/{src,test,bench}
 
+"$(dirname "$0")/build.sh" "$1" "$build_dir" "$build_dir/installed" >"$build_dir/build.log" ||
+    { cat "$build_dir/build.log"; exit 1; }
+"$source_dir/bench/instructions.sh" "$build_dir/installed/opt/blkkin"
+
 for sanitizer in address,undefined thread; do
     folder=$build_dir/${sanitizer%,*}
     meson setup --reconfigure --werror -Db_sanitize=$sanitizer -Db_lundef=false \

@@ -9,6 +9,7 @@ from blkkin.cluster import playbook
 from blkkin.paths import PROJECT
 
 BLKKIN = [sys.executable, "-m", "blkkin"]
+PIP_INSTALL = ["-m", "pip", "--disable-pip-version-check", "install", "--quiet", "--no-compile"]
 
 
 def environment(**variables):
@@ -42,6 +43,12 @@ def wheel(folder):
     build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={folder}"]
     subprocess.run(build, cwd=PROJECT, check=True, capture_output=True)
     return next(folder.glob("*.whl"))
+
+
+def install(wheel, folder):
+    """Returns the environment in which Python finds the wheel's files, and not the checkout's."""
+    _run([sys.executable, *PIP_INSTALL, "--no-deps", "--target", folder, wheel], 0)
+    return {"PYTHONPATH": str(folder)}
 
 
 def playbook_command(name, inventory, *arguments):

@@ -8,10 +8,9 @@ import pytest
 
 from blkkin import host
 from blkkin.paths import PROJECT
-from command import blkkin, wheel
+from command import PIP_INSTALL, blkkin, install, wheel
 
 EXAMPLE = PROJECT / "results/slow-replica"
-PIP = ["-m", "pip", "--disable-pip-version-check", "install", "--quiet", "--no-compile"]
 
 # What builds and set-up read, with each file's content and whether it can be run.
 INPUTS = """
@@ -33,10 +32,7 @@ def built(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def installed(built, tmp_path_factory):
-    """The environment in which Python finds the wheel's files, and not the checkout's."""
-    target = tmp_path_factory.mktemp("site-packages")
-    host.run([sys.executable, *PIP, "--no-deps", "--target", target, built])
-    return {"PYTHONPATH": str(target)}
+    return install(built, tmp_path_factory.mktemp("site-packages"))
 
 
 def inputs(python, environment):
@@ -66,7 +62,7 @@ def test_a_wheel_runs_in_an_empty_folder(installed, tmp_path, monkeypatch):
 def test_pip_installs_from_a_git_url(tmp_path):
     host.run([sys.executable, "-m", "venv", tmp_path / "venv"])
     python, alone = tmp_path / "venv/bin/python", {"PYTHONPATH": ""}
-    host.run([python, *PIP, f"git+{PROJECT.as_uri()}"], env=alone)
+    host.run([python, *PIP_INSTALL, f"git+{PROJECT.as_uri()}"], env=alone)
     host.run(
         [python.with_name("blkkin"), "report", EXAMPLE, "--out=r.html"], cwd=tmp_path, env=alone
     )

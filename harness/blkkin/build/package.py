@@ -18,12 +18,6 @@ _ABOUT = """
  BlkKin traces block requests from QEMU to Ceph's BlueStore. Its packages
  install under /opt/blkkin, beside Debian's own QEMU and Ceph."""
 
-# dpkg removes /opt with the last package that has files in it, but the folder is the system's.
-_POSTRM = """#!/bin/sh
-set -e
-[ -e "$DPKG_ROOT/opt" ] || mkdir -m 755 "$DPKG_ROOT/opt"
-"""
-
 
 def _notes(component: Component, name: str) -> list[Path]:
     """The files of that name that apply to a component, from the general to the particular."""
@@ -94,6 +88,17 @@ def _built_using(component: Component) -> str:
     return f"{series.package} (= {revision.strip('()')})"
 
 
+def _scripts(component: Component, tree: Path) -> dict[str, str]:
+    scripts = {}
+    if (tree / "opt").exists():
+        # dpkg removes /opt with the last package that has files in it.
+        scripts["postrm"] = '[ -e "$DPKG_ROOT/opt" ] || mkdir -m 755 "$DPKG_ROOT/opt"'
+    if (tree / "usr/lib/python3").exists():
+        scripts["postinst"] = f"py3compile -p {component.package}"
+        scripts["prerm"] = f"py3clean -p {component.package}"
+    return {name: f"#!/bin/sh\nset -e\n{line}\n" for name, line in scripts.items()}
+
+
 def _fix_modes(tree: Path) -> None:
     """Debian's modes, whatever the umask and the build system."""
     for path in (tree, *tree.rglob("*")):
@@ -130,11 +135,12 @@ def pack(component: Component, tree: Path, destination: Path) -> None:
     control = {
         "control": "".join(f"{name}: {value}\n" for name, value in fields.items() if value),
         "md5sums": "".join(f"{_checksum(file)}  {file.relative_to(tree)}\n" for file in content),
-        "postrm": _POSTRM,
     }
-    for name, text in control.items():
+    scripts = _scripts(component, tree)
+    for name, text in (control | scripts).items():
         _write(tree / "DEBIAN" / name, text.encode())
-    (tree / "DEBIAN/postrm").chmod(0o755)
+    for name in scripts:
+        (tree / "DEBIAN" / name).chmod(0o755)
     _fix_modes(tree)
     partial = tree.with_suffix(".deb")
     root.run(

@@ -68,19 +68,20 @@ def test_they_install_upgrade_and_purge_without_a_trace(scratch):
     run("""cd /root; for deb in new/*.deb; do
         dpkg-deb --raw-extract "$deb" tree
         sed -i 's/^Version:.*/Version: 0/' tree/DEBIAN/control
-        touch "tree/opt/blkkin/former-${deb#new/}"
+        touch "tree/usr/share/doc/$(basename "$deb" .deb)/former"
         dpkg-deb -Znone --build tree old; rm -r tree
     done""")
 
     install = "apt-get -qq -o Dpkg::Options::=--force-unsafe-io install -y --no-install-recommends"
     run(f"apt-get -qq update; {install} /root/old/*.deb")
-    assert list(plain.glob("opt/blkkin/former-*"))
+    assert len(list(plain.glob("usr/share/doc/*/former"))) == len(built)
     run(f"{install} /root/new/*.deb")
-    assert not list(plain.glob("opt/blkkin/former-*"))
+    assert not list(plain.glob("usr/share/doc/*/former"))
     assert run(f"dpkg --audit; dpkg --verify {names}") == ""
     assert "not found" not in run("find /opt -type f -path '*/bin/*' -exec ldd {} +")
     assert run("/opt/blkkin/qemu/bin/qemu-img --version").startswith("qemu-img version")
     assert run("/opt/blkkin/ceph/bin/ceph-osd --version").startswith("ceph version")
+    run("python3 -c 'import blkkin_trace'")
 
     run(f"apt-get -qq purge --yes {names}; rm -r /root/old /root/new")
     assert os.listdir(plain / "opt") == []

@@ -34,7 +34,8 @@ libfuzzer_sys::fuzz_target!(|batches: Vec<(bool, u8, [u64; 7], &str, &[u8])>| {
             ..Batch::default()
         };
         _ = assembler.ingest(&batch, 1, |_, _| {});
-        assembler.finish(|_| {});
+        assembler.withdraw(0);
+        assembler.finish(|tree| tree.annotations().for_each(|note| _ = tree.key_name(&note)));
     }
     for mut trace in assembler.take_unfinished(u64::MAX) {
         assembler.examine(&mut trace);

@@ -9,7 +9,7 @@ from typing import Any, Self
 import duckdb
 
 from blkkin.errors import BadInput, Failure
-from blkkin.store.schema import MANIFEST, ROUND_COLUMNS, ROUNDS, SELECTIONS, STUCK, TABLES
+from blkkin.store.schema import MANIFEST, ROUND_COLUMNS, ROUNDS, STUCK, TABLES, selection
 from blkkin.store.snapshot import Segment, Snapshot, read_json
 
 Parameters = Sequence[object] | Mapping[str, object] | None
@@ -51,12 +51,6 @@ def _values(columns: Mapping[str, str], rows: Sequence[Row]) -> str:
     return f"(SELECT * FROM (VALUES {values}) AS v({names}){'' if rows else ' LIMIT 0'})"
 
 
-def _select(table: str, segments: Sequence[Segment]) -> str:
-    files = [segment.files[table] for segment in segments if table in segment.files]
-    source = f"read_parquet({files})" if files else _values(TABLES[table], [])
-    return f"SELECT {SELECTIONS.get(table, '*')} FROM {source}"
-
-
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -76,19 +70,25 @@ class Store:
         if not isinstance(rounds, list) or not all(isinstance(row, dict) for row in rounds):
             raise BadInput(f"{self.folder / ROUNDS} is not a list of rounds")
         self._has_rounds = bool(rounds)
+        self._has_wide_ids = any("wide_ids" in segment.files for segment in segments)
         self.connection.execute(
             "SET enable_progress_bar = false; SET parquet_metadata_cache = true;"
             f"CREATE TABLE rounds AS {_values(ROUND_COLUMNS, rounds)}"
         )
         views = {table: self._view(table, segments) for table in TABLES}
         flying = [segment for segment in segments if segment.in_flight]
-        views["stuck"] = STUCK.format(spans=_select("spans", flying))
+        views["stuck"] = STUCK.format(spans=self._select("spans", flying))
         self.connection.execute(
             ";".join(f"CREATE VIEW {name} AS {query}" for name, query in views.items())
         )
 
+    def _select(self, table: str, segments: Sequence[Segment]) -> str:
+        files = [segment.files[table] for segment in segments if table in segment.files]
+        source = f"read_parquet({files})" if files else _values(TABLES[table], [])
+        return f"SELECT {selection(table, self._has_wide_ids)} FROM {source} AS stored"
+
     def _view(self, table: str, segments: Sequence[Segment]) -> str:
-        query = _select(table, segments)
+        query = self._select(table, segments)
         if table != "traces":
             return query
         labels = {name: kind for name, kind in ROUND_COLUMNS.items() if not name.endswith("_ns")}
@@ -115,7 +115,7 @@ class Store:
         """
         digits = trace_id.strip().lower().removeprefix("0x")
         if not re.fullmatch(r"[0-9a-f]{1,32}", digits):
-            raise BadInput(f"{trace_id!r} is not a trace id, which has 16 hexadecimal digits")
+            raise BadInput(f"{trace_id!r} is not a trace id, which has 16 or 32 hexadecimal digits")
         key = int.from_bytes(bytes.fromhex(digits.zfill(16)[-16:]), signed=True)
         segments = [segment for segment in self._snapshot.segments if "traces" in segment.files]
         files = [segment.files["traces"] for segment in segments]

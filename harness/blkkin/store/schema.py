@@ -22,6 +22,8 @@ _ANNOTATIONS = _columns("trace_key span_id time_ns key:t number text:t")
 _BUCKETS = [f"bucket_{index}" for index in range(BUCKETS)]
 
 TABLES = {
+    # First, since the other views use it.
+    "wide_ids": _columns("trace_key high"),
     "traces": _columns(
         "trace_key op:t vm:t disk:t volume:t byte_offset byte_count start_ns duration_ns error"
         " state:t weight host:t service:t root_only span_count cut_at:t"
@@ -43,27 +45,38 @@ TABLES = {
 ROUND_COLUMNS = _columns("path:t workload:t round mode:t start_ns end_ns")
 
 
-def _id(key: str) -> str:
-    return f"lower(lpad(hex({key}), 16, '0'))"
+def _digits(number: str) -> str:
+    return f"lower(lpad(hex({number}), 16, '0'))"
 
 
-_ID = f"{_id('trace_key')} AS trace_id"
-_SPAN_VIEW = f"{_ID}, * EXCLUDE (trace_key), trace_key"
-_ANNOTATION_VIEW = (
-    f"{_ID}, span_id, time_ns, key, coalesce(text, number::VARCHAR) AS value, number, trace_key"
-)
+def selection(table: str, wide_ids: bool) -> str:
+    """What the view of that name selects from its table, which is called `stored`.
 
-# What each view selects from the table of its name. The others are their table.
-SELECTIONS = {
-    "traces": f"{_ID}, * EXCLUDE (trace_key) REPLACE (root_only <> 0 AS root_only), trace_key",
-    "spans": _SPAN_VIEW,
-    "annotations": _ANNOTATION_VIEW,
-    "links": f"{_ID}, span_id, {_id('to_trace_key')} AS to_trace_id, to_span_id,"
-    " trace_key, to_trace_key",
-    "background": _SPAN_VIEW,
-    "background_annotations": _ANNOTATION_VIEW,
-    "counters": f"* EXCLUDE ({', '.join(_BUCKETS)}), [{', '.join(_BUCKETS)}] AS buckets",
-}
+    Ids are looked up only in a store that has `wide_ids`, and in a query that uses them.
+    """
+
+    def text_id(key: str) -> str:
+        high = f"(SELECT {_digits('max(high)')} FROM wide_ids w WHERE w.trace_key = stored.{key})"
+        return f"concat({high}, {_digits(key)})" if wide_ids else _digits(key)
+
+    first = f"{text_id('trace_key')} AS trace_id"
+    match table:
+        case "traces":
+            return (
+                f"{first}, * EXCLUDE (trace_key) REPLACE (root_only <> 0 AS root_only), trace_key"
+            )
+        case "spans" | "background":
+            return f"{first}, * EXCLUDE (trace_key), trace_key"
+        case "annotations" | "background_annotations":
+            value = "coalesce(text, number::VARCHAR) AS value"
+            return f"{first}, span_id, time_ns, key, {value}, number, trace_key"
+        case "links":
+            target = f"{text_id('to_trace_key')} AS to_trace_id, to_span_id"
+            return f"{first}, span_id, {target}, trace_key, to_trace_key"
+        case "counters":
+            return f"* EXCLUDE ({', '.join(_BUCKETS)}), [{', '.join(_BUCKETS)}] AS buckets"
+    return "*"
+
 
 # The innermost open spans of each request in flight. `{spans}` holds the spans to look at.
 STUCK = """

@@ -90,3 +90,15 @@ def test_what_is_not_a_whole_store_is_named(tmp_path):
     (tmp_path / "store.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(BadInput, match="store format 2"):
         open_store(tmp_path)
+
+
+def test_an_id_from_outside_has_32_digits_in_every_view(tmp_path):
+    outside = "ffffffffffffffff000000000000000a"
+    waiter = Trace(Span("qemu.request", 0, 900, links=[(10, 1)]), key=11)
+    write_store(tmp_path, [write(key=10), waiter], wide_ids=[{"trace_key": 10, "high": -1}])
+    store = open_store(tmp_path)
+    ids = store.execute("SELECT trace_id FROM traces ORDER BY trace_key").fetchall()
+    assert ids == [(outside,), ("000000000000000b",)]
+    assert store.rows("SELECT to_trace_id FROM links") == [{"to_trace_id": outside}]
+    rows = [row for rows in store.trace(outside).values() for row in rows]
+    assert [row["trace_id"] for row in rows] == [outside] * 4

@@ -1,21 +1,18 @@
 //! Sorts records by trace, and tells when a trace is finished.
 
+use std::collections::hash_map::Entry;
+
 use blkkin_batch::Batch;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::Catalogue;
 use crate::clocks::{Clocks, HostClock};
+use crate::finished::{Closed, Finished};
 use crate::pending::Pending;
 use crate::record::{self, Corrupt, Counters, Decoded, Kind, Record};
 use crate::streams::{Stream, Streams};
 use crate::tree::{Builder, State, Tree};
-
-/// At least this many finished traces are remembered.
-const REMEMBERED: usize = 200_000;
-/// The memory of finished traces that is kept for new ones, in all and for each.
-const SPARE_BYTES: usize = 64 << 20;
-const SPARE_TRACE_BYTES: usize = 64 << 10;
 
 /// Trace data that is missing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -40,11 +37,8 @@ pub enum Wait {
 struct Scratch {
     decoded: Decoded,
     builder: Builder,
-    spare: Vec<Pending>,
-    spare_bytes: usize,
     new: Vec<u64>,
-    /// Two generations of ids.
-    finished: [HashSet<u64>; 2],
+    finished: Finished,
 }
 
 /// Serializing it saves all that it has taken and not yet given out.
@@ -54,7 +48,7 @@ pub struct Assembler {
     streams: Streams,
     clocks: Clocks,
     traces: HashMap<u64, Pending>,
-    /// Records for which their trace had no room, or that came after it was finished, by stream.
+    /// Records for which their trace had no room, or that came too late to join it, by stream.
     refused: HashMap<u32, u64>,
     #[serde(skip)]
     scratch: Scratch,
@@ -64,7 +58,7 @@ impl Assembler {
     /// Takes a batch, unless it has had it before. A corrupt one changes nothing.
     ///
     /// `arrived` is the time on any clock of the caller's. `counted` is given the roots' counters.
-    /// Returns the traces that it has no earlier records of.
+    /// Returns the traces that it was not assembling before.
     pub fn ingest(
         &mut self,
         batch: &Batch,
@@ -85,16 +79,15 @@ impl Assembler {
         let mut start = 0;
         for &(id, end) in &decoded.runs {
             let records = &decoded.records[std::mem::replace(&mut start, end)..end];
-            if !self
-                .trace(id, arrived)
-                .is_some_and(|trace| trace.add(stream, to_wall, records, bytes))
-            {
+            let taken =
+                self.trace(id, arrived).map(|trace| trace.add(stream, to_wall, records, bytes));
+            if matches!(taken, Ok(false) | Err(Closed::Stored)) {
                 *self.refused.entry(stream).or_default() += records.len() as u64;
             }
         }
         for link in decoded.records.iter().filter(|record| record.kind == Kind::Link) {
             let [id, span] = [0, 1].map(|index| record::word(link.bytes(bytes), index));
-            if let Some(target) = self.trace(id, arrived) {
+            if let Ok(target) = self.trace(id, arrived) {
                 target.add(stream, to_wall, &[Record { span, kind: Kind::Target, ..*link }], &[]);
             }
         }
@@ -107,27 +100,24 @@ impl Assembler {
         Ok(&self.scratch.new)
     }
 
-    /// None if the trace is finished.
-    fn trace(&mut self, id: u64, arrived: u64) -> Option<&mut Pending> {
-        use std::collections::hash_map::Entry;
-        let scratch = &mut self.scratch;
+    fn trace(&mut self, id: u64, arrived: u64) -> Result<&mut Pending, Closed> {
         match self.traces.entry(id) {
-            Entry::Occupied(entry) => Some(entry.into_mut()),
-            Entry::Vacant(_) if scratch.finished.iter().any(|ids| ids.contains(&id)) => None,
+            Entry::Occupied(entry) => Ok(entry.into_mut()),
             Entry::Vacant(entry) => {
-                let spare =
-                    scratch.spare.pop().inspect(|spare| scratch.spare_bytes -= spare.size());
-                let mut trace = spare.unwrap_or_default();
-                trace.reset(id, arrived);
-                scratch.new.push(id);
-                Some(entry.insert(trace))
+                let trace = entry.insert(self.scratch.finished.open(id)?);
+                trace.arrived = arrived;
+                self.scratch.new.push(id);
+                Ok(trace)
             }
         }
     }
 
-    /// Gives out and forgets the traces that no further record can change, by their start.
+    /// Gives out the traces that lack no record, by their start. One that gets more records is
+    /// given out again, once `withdraw` has named it.
     pub fn finish(&mut self, mut take: impl FnMut(&Tree)) {
-        let candidates = self.traces.values().filter(|trace| trace.may_be_finished(&self.streams));
+        let ready =
+            |trace: &&Pending| trace.stored.is_none() && trace.may_be_finished(&self.streams);
+        let candidates = self.traces.values().filter(ready);
         let mut candidates: Vec<_> = candidates.map(|trace| (trace.start, trace.id)).collect();
         candidates.sort_unstable();
         for (_, id) in candidates {
@@ -138,23 +128,32 @@ impl Assembler {
                 continue;
             }
             take(&tree);
-            self.close(id);
-            let size = trace.size();
-            if size <= SPARE_TRACE_BYTES && self.scratch.spare_bytes + size <= SPARE_BYTES {
-                self.scratch.spare_bytes += size;
-                self.scratch.spare.push(trace);
+            let (stored, shared) = (tree.is_kept().then(|| tree.start()), tree.is_shared());
+            trace.stored = stored;
+            trace.repeated |= stored.is_some();
+            self.scratch.finished.add(trace, shared);
+        }
+    }
+
+    /// The ids and former starts of finished traces that have had more records, and are ready again
+    /// or `overdue`. The caller drops their rows, and then gets them from `finish` or
+    /// `take_unfinished`.
+    pub fn withdraw(&mut self, overdue: u64) -> Vec<(u64, i64)> {
+        let mut withdrawn = Vec::new();
+        for trace in self.traces.values_mut() {
+            if let Some(start) = trace.stored
+                && (trace.arrived <= overdue || trace.may_be_finished(&self.streams))
+            {
+                withdrawn.push((trace.id, start));
+                (trace.stored, trace.arrived) = (None, 0);
             }
         }
+        withdrawn
     }
 
     /// From now on, records of this trace are refused and counted.
     pub fn close(&mut self, id: u64) {
-        let finished = &mut self.scratch.finished;
-        if finished[0].len() >= REMEMBERED {
-            finished.swap(0, 1);
-            finished[0].clear();
-        }
-        finished[0].insert(id);
+        self.scratch.finished.close(id, Closed::Stored);
     }
 
     /// Builds a trace as far as its records go.
@@ -199,7 +198,8 @@ impl Assembler {
 
     /// Hands over the unfinished traces whose first record arrived by `time`, by their start.
     pub fn take_unfinished(&mut self, time: u64) -> Vec<Pending> {
-        let taken = self.traces.extract_if(|_, trace| trace.arrived <= time);
+        let taken =
+            self.traces.extract_if(|_, trace| trace.arrived <= time && trace.stored.is_none());
         let mut taken: Vec<_> = taken.map(|(_, trace)| trace).collect();
         taken.sort_unstable_by_key(|trace| (trace.start, trace.id));
         taken

@@ -25,6 +25,32 @@ pub enum Role {
     Receive,
     /// Has a child in another process, with no message between them.
     Call,
+    /// The sides of a call between applications, which other tracers may follow too.
+    Server,
+    Client,
+    // The rest are keys with a text.
+    /// Replaces the name of the span's stage.
+    Name,
+    /// `KEY=VALUE`.
+    Tag,
+    /// All 32 digits of the trace's id.
+    TraceId,
+    /// The id of a root's parent, which another process or another tracer recorded.
+    Caller,
+}
+
+impl Role {
+    fn in_application(name: &str) -> Option<Self> {
+        Some(match name {
+            "app.server" => Self::Server,
+            "app.client" => Self::Client,
+            "name" => Self::Name,
+            "tag" => Self::Tag,
+            "trace_id" => Self::TraceId,
+            "caller" => Self::Caller,
+            _ => return None,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -81,8 +107,8 @@ impl Default for Catalogue {
             learnt: String::new(),
         };
         for &(number, name, kind, layer, traits) in COMPILED {
-            catalogue.define(number.into(), name, kind, layer);
             catalogue.traits[usize::from(number)] = traits;
+            catalogue.define(number.into(), name, kind, layer);
             let networks = COMPILED.iter().filter(|row| row.4.role == Role::Network);
             catalogue.networks[usize::from(number)] =
                 networks.max_by_key(|row| row.3 == layer).map_or(0, |row| row.0);
@@ -125,6 +151,8 @@ impl Catalogue {
     fn define(&mut self, number: usize, name: &str, kind: &str, layer: &str) {
         self.entries[number] =
             Entry { name: name.into(), kind: kind.into(), layer: layer.into(), known: true };
+        let traits = &mut self.traits[number];
+        traits.role = Role::in_application(name).filter(|_| layer == "app").unwrap_or(traits.role);
     }
 }
 

@@ -5,6 +5,7 @@ mod assembler;
 pub mod catalogue;
 mod clocks;
 mod critical;
+mod finished;
 mod messages;
 mod pending;
 mod record;
@@ -14,7 +15,8 @@ mod tree;
 
 pub use assembler::{Assembler, Loss, Wait};
 pub use clocks::HostClock;
+pub use finished::Remembered;
 pub use pending::Pending;
 pub use record::{BUCKETS, Corrupt, Counters, Request, Value};
 pub use streams::Stream;
-pub use tree::{Annotation, Link, Span, State, Tree};
+pub use tree::{Annotation, Link, SIDE, Span, State, Tree};

@@ -34,6 +34,10 @@ pub struct Pending {
     pub(crate) truncated: bool,
     /// It lacked something when it was last examined, and has had no record since.
     pub(crate) lacking: bool,
+    /// The start of the rows that the store has of it, from before its latest records came.
+    pub(crate) stored: Option<i64>,
+    /// It has been finished and kept before.
+    pub(crate) repeated: bool,
     /// When its first record arrived, on the caller's clock.
     #[serde(skip)]
     pub(crate) arrived: u64,
@@ -41,12 +45,12 @@ pub struct Pending {
 
 impl Pending {
     /// Makes it an empty trace, keeping its memory.
-    pub(crate) fn reset(&mut self, id: u64, arrived: u64) {
+    pub(crate) fn reset(&mut self, id: u64) {
         self.records.clear();
         self.bytes.clear();
         self.parts.clear();
-        (self.id, self.arrived, self.open, self.start) = (id, arrived, 0, None);
-        (self.truncated, self.lacking) = (false, false);
+        (self.id, self.open, self.start, self.stored) = (id, 0, None, None);
+        (self.truncated, self.lacking, self.repeated) = (false, false, false);
     }
 
     pub fn record_count(&self) -> usize {

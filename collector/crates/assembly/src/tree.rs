@@ -1,6 +1,8 @@
 //! An assembled trace.
 
-use crate::catalogue::{self, Catalogue, Format};
+use std::borrow::Cow;
+
+use crate::catalogue::{self, Catalogue, Format, Role};
 use crate::pending::Pending;
 use crate::record::{self, Kind, Record, Request, Value};
 use crate::streams::{Stream, Streams};
@@ -12,6 +14,10 @@ pub(crate) use builder::{Builder, Children};
 pub(crate) const NONE: u32 = u32::MAX;
 /// The end of a span that has not ended.
 pub(crate) const OPEN: i64 = i64::MAX;
+/// The annotation that says `server` or `client`, whatever name the application gave the span.
+pub const SIDE: &str = "span.kind";
+/// The place of a span's own name among its keys.
+const NAME: usize = 3;
 
 pub(crate) mod flag {
     /// Nobody waits for it.
@@ -59,11 +65,12 @@ pub struct Span {
     pub(crate) critical: i64,
     /// The recorded id.
     pub(crate) raw: u64,
-    pub id: u32,
+    /// See `Tree::span_id`.
+    pub(crate) id: u32,
     /// A place among the trace's spans.
     pub(crate) parent: u32,
-    /// The records that give its object, PG and peer.
-    pub(crate) keys: [u32; 3],
+    /// The records that give its object, PG, peer and name.
+    pub(crate) keys: [u32; 4],
     pub stage: u16,
     /// The process that it ran in, as a place in `Tree::processes`.
     pub part: u16,
@@ -74,7 +81,7 @@ pub struct Span {
 
 impl Span {
     pub(crate) fn new(raw: u64, stage: u16, part: u16, start: i64) -> Self {
-        let (end, critical, parent, keys) = (OPEN, 0, NONE, [NONE; 3]);
+        let (end, critical, parent, keys) = (OPEN, 0, NONE, [NONE; 4]);
         Self {
             start,
             end,
@@ -107,14 +114,23 @@ impl Span {
         self.is(flag::NETWORK).then_some(self.end_part)
     }
 
-    /// Whether its process, receiver and keys are those of `other`.
+    /// Whether its process, receiver, keys and own name are those of `other`.
     pub fn has_place_of(&self, other: &Span) -> bool {
         (self.part, self.receiver(), self.keys) == (other.part, other.receiver(), other.keys)
     }
 
     /// Handles for `Tree::value` of its object, PG and peer. Equal handles mean equal values.
     pub fn keys(&self) -> [Option<u32>; 3] {
-        self.keys.map(|record| (record != NONE).then_some(record))
+        std::array::from_fn(|key| self.handle(key))
+    }
+
+    /// A handle of the name that the application gave it.
+    pub fn name(&self) -> Option<u32> {
+        self.handle(NAME)
+    }
+
+    fn handle(&self, key: usize) -> Option<u32> {
+        Some(self.keys[key]).filter(|&record| record != NONE)
     }
 }
 
@@ -125,16 +141,18 @@ pub(crate) fn target_id(raw: u64) -> u32 {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Annotation<'a> {
-    pub span_id: u32,
+    pub span_id: u64,
     pub time: i64,
     pub key: u16,
+    /// Replaces the key's name.
+    pub name: Option<&'a [u8]>,
     /// None for a mark.
     pub value: Option<Value<'a>>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Link {
-    pub span_id: u32,
+    pub span_id: u64,
     pub to_trace: u64,
     pub to_span_id: u32,
 }
@@ -180,6 +198,44 @@ impl<'a> Tree<'a> {
         self.spans().next().map_or(0, |span| span.start)
     }
 
+    /// Whether other tracers may have spans of it.
+    pub fn is_shared(&self) -> bool {
+        self.built.shared
+    }
+
+    /// Whether it was finished and kept before, with fewer records.
+    pub fn is_repeat(&self) -> bool {
+        self.pending.repeated
+    }
+
+    /// The high half of an id that came from outside.
+    pub fn high_id(&self) -> Option<u64> {
+        self.built.high_id
+    }
+
+    /// Small numbers compress best. But other tracers know the spans of a shared trace by their
+    /// recorded ids, which also stay the same when more parts join.
+    #[inline]
+    pub fn span_id(&self, span: &Span) -> u64 {
+        if !self.built.shared || span.is(flag::TARGET) {
+            return span.id.into();
+        }
+        // A network span has the recorded id of its send.
+        (span.raw ^ u64::from(span.is(flag::NETWORK)) << 62) & i64::MAX as u64
+    }
+
+    pub fn stage_name(&self, span: &Span) -> Cow<'a, str> {
+        match span.name().and_then(|handle| self.value(handle)) {
+            Some(Value::Text(name)) => String::from_utf8_lossy(name),
+            _ => self.catalogue.entry(span.stage).name.as_str().into(),
+        }
+    }
+
+    pub fn key_name(&self, note: &Annotation<'a>) -> Cow<'a, str> {
+        let known = || self.catalogue.entry(note.key).name.as_str().into();
+        note.name.map_or_else(known, String::from_utf8_lossy)
+    }
+
     pub fn parent(&self, span: &Span) -> Option<&'a Span> {
         self.built.spans.get(span.parent as usize)
     }
@@ -221,11 +277,22 @@ impl<'a> Tree<'a> {
     /// By span and time.
     pub fn annotations(&self) -> impl Iterator<Item = Annotation<'a>> {
         self.notes().filter(|note| note.2.kind != Kind::Link).map(|(span, handle, record)| {
+            let (name, value) =
+                match (self.catalogue.traits(record.number).role, self.value(handle)) {
+                    (Role::Server, _) => (Some(SIDE.as_bytes()), Some(Value::Text(b"server"))),
+                    (Role::Client, _) => (Some(SIDE.as_bytes()), Some(Value::Text(b"client"))),
+                    (Role::Tag, Some(Value::Text(text))) => {
+                        let mut halves = text.splitn(2, |&byte| byte == b'=');
+                        (halves.next(), halves.next().map(Value::Text))
+                    }
+                    (_, value) => (None, value),
+                };
             Annotation {
-                span_id: span.id,
+                span_id: self.span_id(span),
                 time: record.time + self.built.timing.shift(record.part),
                 key: record.number,
-                value: self.value(handle),
+                name,
+                value,
             }
         })
     }
@@ -234,12 +301,12 @@ impl<'a> Tree<'a> {
         self.notes().filter(|note| note.2.kind == Kind::Link).map(|(span, _, link)| {
             let [to_trace, to_span] =
                 [0, 1].map(|i| record::word(link.bytes(&self.pending.bytes), i));
-            Link { span_id: span.id, to_trace, to_span_id: target_id(to_span) }
+            Link { span_id: self.span_id(span), to_trace, to_span_id: target_id(to_span) }
         })
     }
 
     fn on_root(&self, key: u16) -> Option<Annotation<'a>> {
-        let root = self.root()?.id;
+        let root = self.span_id(self.root()?);
         self.annotations().take_while(|note| note.span_id == root).find(|note| note.key == key)
     }
 
@@ -261,7 +328,7 @@ impl<'a> Tree<'a> {
         let span = (self.state == State::Cut).then(|| self.spans())?.find(|s| s.is(flag::CUT))?;
         Some(match span.keys()[2].and_then(|peer| self.value(peer)) {
             Some(peer) => peer.to_string(),
-            None => format!("the program below {}", self.catalogue.entry(span.stage).name),
+            None => format!("the program below {}", self.stage_name(span)),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use blkkin_assembly::{State, Tree};
+use blkkin_assembly::{Remembered, State, Tree};
 
 use crate::trace::Trace;
 
@@ -12,12 +12,17 @@ const NOTABLE: usize = 3;
 const STUCK_NS: i64 = 1_000_000_000;
 /// How many stuck requests are remembered as sent.
 const REMEMBERED: usize = 10_000;
+/// Another tracer has chosen a shared trace and shows the rest of it, so this many go each period.
+const SHARED: usize = 250;
 
 /// The choice of one period: the slowest request, the first failed and stuck ones, and a sample.
 pub struct Selection {
     slowest: Option<(i64, Trace)>,
     failed: Vec<Trace>,
     stuck: Vec<Trace>,
+    shared: Vec<Trace>,
+    /// A shared trace is sent part by part.
+    sent_spans: Remembered<(), 400_000>,
     sample: Vec<Trace>,
     sample_size: usize,
     seen: usize,
@@ -27,7 +32,8 @@ pub struct Selection {
 impl Selection {
     pub fn new(sample_size: usize) -> Self {
         let (slowest, failed, stuck, sample, seen, sent_stuck) = Default::default();
-        Self { slowest, failed, stuck, sample, sample_size, seen, sent_stuck }
+        let (shared, sent_spans) = Default::default();
+        Self { slowest, failed, stuck, shared, sent_spans, sample, sample_size, seen, sent_stuck }
     }
 
     pub fn offer(&mut self, tree: &Tree, now_ns: i64) {
@@ -43,7 +49,13 @@ impl Selection {
             }
             return;
         };
-        if self.sent_stuck.remove(&tree.id) {
+        let was_stuck = self.sent_stuck.remove(&tree.id);
+        let begun = || tree.spans().any(|span| self.sent_spans.get(tree.span_id(span)).is_some());
+        if tree.is_shared() && (self.shared.len() < SHARED || begun()) {
+            self.share(trace());
+        } else if tree.is_repeat() {
+            // Its spans have new numbers, and a back end may have the old ones.
+        } else if was_stuck {
             self.stuck.push(trace());
         } else if self.failed.len() < NOTABLE && tree.error() != Some(0) {
             self.failed.push(trace());
@@ -53,6 +65,18 @@ impl Selection {
             }
         } else {
             self.draw(trace);
+        }
+    }
+
+    fn share(&mut self, mut trace: Trace) {
+        for id in trace.spans.iter().map(|span| span.span_id) {
+            match self.sent_spans.get(id) {
+                Some(()) => _ = trace.sent.insert(id),
+                None => self.sent_spans.insert(id, ()),
+            }
+        }
+        if trace.sent.len() < trace.spans.len() {
+            self.shared.push(trace);
         }
     }
 
@@ -73,7 +97,7 @@ impl Selection {
             self.sent_stuck.clear();
         }
         let mut traces: Vec<_> = self.slowest.take().map(|slowest| slowest.1).into_iter().collect();
-        for more in [&mut self.failed, &mut self.stuck, &mut self.sample] {
+        for more in [&mut self.failed, &mut self.stuck, &mut self.shared, &mut self.sample] {
             traces.append(more);
         }
         traces

@@ -1,14 +1,14 @@
 //! A trace as the back ends see it: rows of the store's views, and the calls between services.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use blkkin_assembly::{State, Tree};
+use blkkin_assembly::{SIDE, State, Tree};
 use serde::Deserialize;
 
 /// The high half of the id under which a request is shown while it is in flight. Its spans are
 /// numbered anew when it ends, and no back end can replace spans.
 const IN_FLIGHT: &str = "0000000000000001";
-/// Added to the ids of the server spans, which the store does not have.
+/// The bit in which the id of a server span that the store lacks differs from its first child's.
 const SERVER: u64 = 1 << 32;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -65,6 +65,9 @@ pub struct Trace {
     pub links: Vec<Link>,
     /// Open spans are shown as lasting until then.
     pub now_ns: i64,
+    /// The spans that the back ends have already.
+    #[serde(skip)]
+    pub sent: HashSet<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,8 +86,9 @@ pub struct Shown<'a> {
     pub service: &'a str,
     pub start_ns: i64,
     pub end_ns: i64,
-    /// In a call between services: its side, and the other service.
-    pub call: Option<(Side, &'a str)>,
+    /// In a call between services: its side, and the other service if that is known.
+    pub side: Option<Side>,
+    pub remote: Option<&'a str>,
     pub tags: Vec<(&'a str, String)>,
     pub marks: Vec<(i64, &'a str)>,
     pub links: Vec<&'a Link>,
@@ -102,12 +106,12 @@ impl Trace {
             let receiver = span.receiver().map(|part| tree.process(part));
             let [object, pg, peer] = span.keys().map(text);
             Span {
-                span_id: span.id.into(),
-                parent_id: tree.parent(span).map(|parent| parent.id.into()),
+                span_id: tree.span_id(span),
+                parent_id: tree.parent(span).map(|parent| tree.span_id(parent)),
                 host: process.host.clone(),
                 service: process.service.clone(),
                 layer: stage.layer.clone(),
-                stage: stage.name.clone(),
+                stage: tree.stage_name(span).into_owned(),
                 kind: stage.kind.clone(),
                 start_ns: span.start,
                 duration_ns: span.duration(),
@@ -119,18 +123,19 @@ impl Trace {
             }
         });
         let annotations = tree.annotations().map(|note| Annotation {
-            span_id: note.span_id.into(),
+            span_id: note.span_id,
             time_ns: note.time,
-            key: tree.catalogue.entry(note.key).name.clone(),
+            key: tree.key_name(&note).into_owned(),
             value: note.value.map(|value| value.to_string()),
         });
         let links = tree.links().map(|link| Link {
-            span_id: link.span_id.into(),
+            span_id: link.span_id,
             to_trace_id: format!("{:016x}", link.to_trace),
             to_span_id: link.to_span_id.into(),
         });
+        let high = tree.high_id().map_or_else(String::new, |high| format!("{high:016x}"));
         let request = Request {
-            trace_id: format!("{:016x}", tree.id),
+            trace_id: format!("{high}{:016x}", tree.id),
             op: request.map(|request| request.op.into()),
             vm,
             disk,
@@ -146,18 +151,36 @@ impl Trace {
             annotations: annotations.collect(),
             links: links.collect(),
             now_ns,
+            sent: HashSet::new(),
         }
+    }
+
+    fn is_in_flight(&self) -> bool {
+        self.traces[0].state == State::InFlight.name()
     }
 
     /// The id that the back ends know it by.
     pub fn id(&self) -> String {
-        let [request] = &self.traces;
-        let prefix = if request.state == State::InFlight.name() { IN_FLIGHT } else { "" };
-        format!("{prefix}{}", request.trace_id)
+        let id = &self.traces[0].trace_id;
+        let low = id.get(id.len().saturating_sub(16)..).unwrap_or(id);
+        if self.is_in_flight() { format!("{IN_FLIGHT}{low}") } else { id.clone() }
     }
 
-    /// The spans. One whose children ran in another service is the client side of a call, and those
-    /// children go under a new span for the server side.
+    fn annotate<'a>(&self, shown: &mut Shown<'a>, note: &'a Annotation) {
+        match (note.key.as_str(), note.value.as_deref()) {
+            (SIDE, Some("server")) => shown.side = Some(Side::Server),
+            (SIDE, Some("client")) => shown.side = Some(Side::Client),
+            // Under the id for the time in flight, there are no other tracers' spans.
+            ("caller", Some(id)) if id.len() == 16 && !self.is_in_flight() => {
+                shown.parent = u64::from_str_radix(id, 16).ok().or(shown.parent);
+            }
+            ("log", Some(text)) | (text, None) => shown.marks.push((note.time_ns, text)),
+            (key, Some(value)) => shown.tags.push((key, value.into())),
+        }
+    }
+
+    /// The spans. One whose children ran in another service is the client side of a call. Unless
+    /// they are a server's side themselves, those children go under a new span for it.
     pub fn shown(&self) -> Vec<Shown<'_>> {
         let places: HashMap<u64, usize> =
             (0..).zip(&self.spans).map(|(place, span)| (span.span_id, place)).collect();
@@ -165,10 +188,8 @@ impl Trace {
         let mut shown: Vec<Shown> =
             self.spans.iter().map(|span| self.show(span, parent_of(span))).collect();
         for note in &self.annotations {
-            match (places.get(&note.span_id), &note.value) {
-                (Some(&place), Some(value)) => shown[place].tags.push((&note.key, value.clone())),
-                (Some(&place), None) => shown[place].marks.push((note.time_ns, &note.key)),
-                (None, _) => {}
+            if let Some(&place) = places.get(&note.span_id) {
+                self.annotate(&mut shown[place], note);
             }
         }
         for link in &self.links {
@@ -183,16 +204,26 @@ impl Trace {
         {
             let Some(client) = parent_of(span) else { continue };
             let caller = &self.spans[client];
-            if (&caller.host, &caller.service) == (&span.host, &span.service) {
+            if (&caller.host, &caller.service) == (&span.host, &span.service)
+                || shown[place].parent != span.parent_id
+            {
+                continue;
+            }
+            if shown[client].side != Some(Side::Server) {
+                (shown[client].side, shown[client].remote) =
+                    (Some(Side::Client), Some(&*span.service));
+            }
+            if shown[place].side == Some(Side::Server) {
+                shown[place].remote = Some(&caller.service);
                 continue;
             }
             let server = *servers.entry((client, &span.host, &span.service)).or_insert_with(|| {
-                shown[client].call = Some((Side::Client, &span.service));
                 shown.push(Shown {
-                    id: SERVER + span.span_id,
+                    id: span.span_id ^ SERVER,
                     parent: Some(caller.span_id),
                     name: "serve",
-                    call: Some((Side::Server, &caller.service)),
+                    side: Some(Side::Server),
+                    remote: Some(&caller.service),
                     tags: Vec::new(),
                     marks: Vec::new(),
                     links: Vec::new(),
@@ -204,6 +235,7 @@ impl Trace {
             shown[server].start_ns = shown[server].start_ns.min(shown[place].start_ns);
             shown[server].end_ns = shown[server].end_ns.max(shown[place].end_ns);
         }
+        shown.retain(|span| ![span.id, span.id ^ SERVER].iter().any(|id| self.sent.contains(id)));
         shown
     }
 
@@ -248,7 +280,8 @@ impl Trace {
             end_ns: span
                 .duration_ns
                 .map_or(self.now_ns.max(span.start_ns), |duration| span.start_ns + duration),
-            call: None,
+            side: None,
+            remote: None,
             tags: tags.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
             marks: Vec::new(),
             links: Vec::new(),

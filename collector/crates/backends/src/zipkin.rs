@@ -53,12 +53,12 @@ fn span(trace_id: String, shown: Shown) -> Span {
         id: format!("{:016x}", shown.id),
         parent_id: shown.parent.map(|parent| format!("{parent:016x}")),
         name: shown.name,
-        kind: shown.call.map(|(side, _)| if side == Side::Client { "CLIENT" } else { "SERVER" }),
+        kind: shown.side.map(|side| if side == Side::Client { "CLIENT" } else { "SERVER" }),
         timestamp: shown.start_ns / 1000,
         // Zipkin takes a duration of 0 for none.
         duration: (shown.end_ns / 1000 - shown.start_ns / 1000).max(1),
         local_endpoint: Endpoint { service_name: shown.service },
-        remote_endpoint: shown.call.map(|(_, service_name)| Endpoint { service_name }),
+        remote_endpoint: shown.remote.map(|service_name| Endpoint { service_name }),
         annotations: marks
             .map(|(time, value)| Annotation { timestamp: time / 1000, value })
             .collect(),

@@ -126,8 +126,11 @@ impl Engine {
         let now_ns = self.recording.state.assembler.now_ns();
         let exporter = std::cell::RefCell::new(&mut self.exporter);
         let mut kept = |tree: &Tree| {
-            self.totals.add(tree);
             exporter.borrow_mut().offer(tree, now_ns);
+            if tree.is_repeat() {
+                return;
+            }
+            self.totals.add(tree);
             if let Some(endpoint) = &self.endpoint {
                 endpoint.figures().add(tree);
             }

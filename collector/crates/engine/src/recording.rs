@@ -124,6 +124,11 @@ impl Recording {
     ) -> Result<()> {
         self.drained |= overdue == u64::MAX;
         self.state.held.tidy(self.caps.bytes / 2, &mut self.state.assembler, &mut self.store);
+        let withdrawn = self.state.assembler.withdraw(overdue);
+        if !withdrawn.is_empty() {
+            self.store.add(&mut self.rows, None)?;
+            self.store.withdraw(&withdrawn)?;
+        }
         self.finish(kept)?;
         let mut group = 0;
         while self.state.held.wake_waiting(&mut group, &mut self.state.assembler, &mut self.store) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
+use foldhash::HashSet;
 use parquet::basic::{Compression, Encoding, LogicalType, Repetition, Type as Physical, ZstdLevel};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
@@ -172,21 +173,27 @@ impl Writer {
         Ok(())
     }
 
-    /// Appends another file's rows. Those of small row groups gather in `table`.
+    /// Appends another file's rows, but for those of `unwanted` traces, and returns how many those
+    /// were. Rows of small row groups gather in `table`.
     pub fn append(
         &mut self,
         source: Bytes,
+        unwanted: &HashSet<u64>,
         table: &mut Table,
         encoder: &mut Encoder,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let reader = SerializedFileReader::new(source.clone())?;
         ensure!(
             reader.metadata().file_metadata().schema_descr() == self.0.schema_descr(),
             "it has other columns"
         );
+        let mut left_out = 0;
         for (index, metadata) in reader.metadata().row_groups().iter().enumerate() {
-            if metadata.num_rows() < COPIED_ROWS {
-                read(&*reader.get_row_group(index)?, table)?;
+            let rows = reader.get_row_group(index)?;
+            let skipped = rows_of(&*rows, unwanted)?;
+            left_out += skipped.len();
+            if metadata.num_rows() < COPIED_ROWS || !skipped.is_empty() {
+                read(&*rows, &skipped, table)?;
                 if table.rows() >= GROUP_ROWS / 2 {
                     self.write(table, encoder)?;
                 }
@@ -199,7 +206,7 @@ impl Writer {
             }
             group.close()?;
         }
-        Ok(())
+        Ok(left_out)
     }
 
     /// Returns the file's size.
@@ -208,20 +215,57 @@ impl Writer {
     }
 }
 
+/// Whether the file has a row of one of the traces.
+pub fn holds(path: &Path, traces: &HashSet<u64>) -> Result<bool> {
+    let reader = SerializedFileReader::new(File::open(path)?)?;
+    for index in 0..reader.num_row_groups() {
+        if !rows_of(&*reader.get_row_group(index)?, traces)?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The numbers of the traces' rows, in order.
+fn rows_of(group: &dyn RowGroupReader, traces: &HashSet<u64>) -> Result<Vec<usize>> {
+    let (mut found, mut row) = (Vec::new(), 0);
+    if !traces.is_empty()
+        && group
+            .metadata()
+            .columns()
+            .first()
+            .is_some_and(|c| c.column_descr().name() == "trace_key")
+        && let ColumnReader::Int64ColumnReader(reader) = group.get_column_reader(0)?
+    {
+        each(reader, group.metadata().num_rows() as usize, &[], |key| {
+            found.extend(key.filter(|&&key| traces.contains(&(key as u64))).map(|_| row));
+            row += 1;
+        })?;
+    }
+    Ok(found)
+}
+
 fn each<T: DataType>(
     mut reader: ColumnReaderImpl<T>,
     rows: usize,
+    mut skipped: &[usize],
     mut take: impl FnMut(Option<&T::T>),
 ) -> Result<()> {
     let (mut levels, mut values) = (Vec::new(), Vec::new());
     reader.read_records(rows, Some(&mut levels), None, &mut values)?;
     ensure!(levels.len() == rows, "a column is cut short");
     let mut values = values.iter();
-    levels.iter().for_each(|&level| take(if level == 0 { None } else { values.next() }));
+    for (row, &level) in levels.iter().enumerate() {
+        let value = if level == 0 { None } else { values.next() };
+        match skipped {
+            [first, rest @ ..] if *first == row => skipped = rest,
+            _ => take(value),
+        }
+    }
     Ok(())
 }
 
-fn read(group: &dyn RowGroupReader, table: &mut Table) -> Result<()> {
+fn read(group: &dyn RowGroupReader, skipped: &[usize], table: &mut Table) -> Result<()> {
     let rows = group.metadata().num_rows() as usize;
     let (mut integers, mut dictionaries) =
         (table.integers.iter_mut(), table.dictionaries.iter_mut());
@@ -229,15 +273,17 @@ fn read(group: &dyn RowGroupReader, table: &mut Table) -> Result<()> {
         match (kind, group.get_column_reader(index)?) {
             (Type::Integer, ColumnReader::Int64ColumnReader(reader)) => {
                 let column = integers.next().expect("a column for each type");
-                each(reader, rows, |value| column.push(value.copied()))?;
+                each(reader, rows, skipped, |value| column.push(value.copied()))?;
             }
             (Type::Key, ColumnReader::Int64ColumnReader(reader)) => {
                 let column = dictionaries.next().expect("a column for each type");
-                each(reader, rows, |key| column.push_key(key.map_or(0, |&key| key as u64), 1))?;
+                each(reader, rows, skipped, |key| {
+                    column.push_key(key.map_or(0, |&key| key as u64), 1)
+                })?;
             }
             (Type::Text, ColumnReader::ByteArrayColumnReader(reader)) => {
                 let column = dictionaries.next().expect("a column for each type");
-                each(reader, rows, |text| {
+                each(reader, rows, skipped, |text| {
                     let code = text.map_or(NULL, |text| column.text_code(text.data()));
                     column.repeat(code, 1);
                 })?;
@@ -292,11 +338,16 @@ mod tests {
         let (mut table, mut encoder) = (Table::new(&ANNOTATIONS), Encoder::new().unwrap());
         let mut writer = Writer::create(&whole, &table).unwrap();
         let mut all = Vec::new();
-        for rows in (1..300).chain([COPIED_ROWS as usize, 1000]) {
+        for rows in (1..300).chain([COPIED_ROWS as usize, COPIED_ROWS as usize + 1, 1000]) {
             let expected = write_random(&part, rows, &mut random);
             assert_eq!(read_back(&part), expected, "{rows} rows");
-            all.extend(expected);
-            writer.append(std::fs::read(&part).unwrap().into(), &mut table, &mut encoder).unwrap();
+            let unwanted: HashSet<u64> = (rows % 2 == 1).then_some(0).into_iter().collect();
+            let before = all.len();
+            all.extend(expected.into_iter().filter(|row| rows % 2 == 0 || row[0] != Cell::Long(0)));
+            let source = std::fs::read(&part).unwrap().into();
+            let left_out = writer.append(source, &unwanted, &mut table, &mut encoder).unwrap();
+            assert_eq!(holds(&part, &unwanted).unwrap(), left_out > 0);
+            assert_eq!(all.len() + left_out, before + rows);
         }
         writer.write(&mut table, &mut encoder).unwrap();
         writer.close().unwrap();

@@ -54,10 +54,12 @@ impl Codes {
         let mut spans = tree.spans().peekable();
         while let Some(&first) = spans.peek() {
             let mut rows = 0;
+            let name =
+                first.name().map(|name| value_code(stage, tree.value(name), &mut self.buffer));
             while let Some(span) = spans.next_if(|span| span.has_place_of(first)) {
                 rows += 1;
-                id.push(Some(span.id.into()));
-                parent.push(tree.parent(span).map(|parent| parent.id.into()));
+                id.push(Some(tree.span_id(span) as i64));
+                parent.push(tree.parent(span).map(|parent| tree.span_id(parent) as i64));
                 start.push(Some(span.start));
                 duration.push(span.duration());
                 critical.push(span.critical());
@@ -67,7 +69,7 @@ impl Codes {
                         .map(|(column, text)| column.text_code(text.as_bytes()))
                 });
                 layer.repeat(codes[0], 1);
-                stage.repeat(codes[1], 1);
+                stage.repeat(name.unwrap_or(codes[1]), 1);
                 kind.repeat(codes[2], 1);
             }
 
@@ -115,12 +117,14 @@ impl Codes {
         self.keys.resize(NUMBERS, None);
         let before = span.rows();
         for note in tree.annotations() {
-            span.push(Some(note.span_id.into()));
+            span.push(Some(note.span_id as i64));
             time.push(Some(note.time));
-            let code = self.keys[usize::from(note.key)].get_or_insert_with(|| {
-                key.text_code(tree.catalogue.entry(note.key).name.as_bytes())
-            });
-            key.repeat(*code, 1);
+            let mut look_up = || key.text_code(tree.key_name(&note).as_bytes());
+            let code = match note.name {
+                Some(_) => look_up(),
+                None => *self.keys[usize::from(note.key)].get_or_insert_with(look_up),
+            };
+            key.repeat(code, 1);
             let (integer, other) = match note.value {
                 Some(Value::Integer(integer)) => (Some(integer), None),
                 other => (None, other),
@@ -166,7 +170,7 @@ fn add_request(table: &mut Table, tree: &Tree) {
 
 /// The rows of one hour.
 pub(crate) struct Partition {
-    pub tables: [Table; 7],
+    pub tables: [Table; 8],
     pub in_flight: u64,
     pub latest_ns: i64,
     requests: Codes,
@@ -219,12 +223,15 @@ impl Rows {
     pub fn add_trace(&mut self, tree: &Tree) {
         self.count += tree.spans().len();
         let partition = self.partition(tree.start());
-        let [traces, spans, annotations, links, background, background_annotations, _] =
+        let [traces, spans, annotations, links, background, background_annotations, wide_ids, _] =
             &mut partition.tables;
         if tree.is_background() {
             partition.background.add_spans(background, tree);
             partition.background.add_annotations(background_annotations, tree);
             return;
+        }
+        if let Some(high) = tree.high_id() {
+            wide_ids.push(&[Some(tree.id as i64), Some(high as i64)], &[]);
         }
         partition.in_flight += u64::from(tree.state == State::InFlight);
         add_request(traces, tree);
@@ -232,7 +239,7 @@ impl Rows {
         partition.requests.add_annotations(annotations, tree);
         for link in tree.links() {
             let row =
-                [tree.id as i64, link.span_id.into(), link.to_trace as i64, link.to_span_id.into()];
+                [tree.id as i64, link.span_id as i64, link.to_trace as i64, link.to_span_id.into()];
             links.push(&row.map(Some), &[]);
         }
     }

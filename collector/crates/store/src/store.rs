@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use foldhash::HashSet;
 
-use crate::file::{Encoder, Writer};
+use crate::file::{self, Encoder, Writer};
 use crate::manifest::{Manifest, Segment, held_file};
-use crate::rows::{Current, Rows};
+use crate::rows::{Current, HOUR_NS, Rows};
 use crate::table::{self, Table};
 use crate::{compaction, durable};
 
@@ -218,24 +219,65 @@ impl Store {
                 return;
             };
             let sources: Vec<_> = places.iter().map(|&place| &segments[place]).collect();
-            let mut joined = Segment::new(self.manifest.next_number(), sources[0].hour);
-            if let Err(error) = self.join(&sources, &mut joined) {
+            if let Err(error) = self.replace(&sources, &HashSet::default()) {
                 eprintln!("cannot compact the store: {error:#}");
-                self.garbage.extend(table::PARTITIONED.map(|schema| joined.file(schema.name)));
                 return;
             }
-            self.remove(|segment| sources.iter().any(|source| source.name == segment.name));
-            self.manifest.segments.push(joined);
-            self.manifest.segments.sort_by_key(|segment| segment.latest_ns);
         }
     }
 
-    fn join(&mut self, sources: &[&Segment], joined: &mut Segment) -> Result<()> {
+    /// Drops the final rows of traces, given by their ids and starts. Damaged segments keep theirs.
+    pub fn withdraw(&mut self, traces: &[(u64, i64)]) -> Result<()> {
+        let ids = traces.iter().map(|trace| trace.0).collect();
+        let may_hold = |segment: &&Segment| {
+            traces.iter().any(|&(_, start)| {
+                segment.hour == Some(start.div_euclid(HOUR_NS)) && segment.latest_ns >= start
+            })
+        };
+        let segments = self.manifest.segments.iter().filter(|segment| segment.is_final());
+        for segment in segments.filter(may_hold).cloned().collect::<Vec<_>>() {
+            let holds = |table: &str| {
+                segment.tables.contains_key(table)
+                    && file::holds(&self.folder.join(segment.file(table)), &ids).unwrap_or(true)
+            };
+            if self.damaged.contains(&segment.name)
+                || !(holds(table::TRACES.name) || holds(table::BACKGROUND.name))
+            {
+                continue;
+            }
+            match self.replace(&[&segment], &ids) {
+                Err(error) if self.damaged.contains(&segment.name) => {
+                    eprintln!("cannot replace a trace that has had late parts: {error:#}");
+                }
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes one segment of `sources`, without the `unwanted` traces. Failing to changes nothing.
+    fn replace(&mut self, sources: &[&Segment], unwanted: &HashSet<u64>) -> Result<()> {
+        let mut joined = Segment::new(self.manifest.next_number(), sources[0].hour);
+        self.join(sources, unwanted, &mut joined).inspect_err(|_| {
+            self.garbage.extend(table::PARTITIONED.map(|schema| joined.file(schema.name)));
+        })?;
+        self.remove(|segment| sources.iter().any(|source| source.name == segment.name));
+        self.manifest.segments.push(joined);
+        self.manifest.segments.sort_by_key(|segment| segment.latest_ns);
+        Ok(())
+    }
+
+    fn join(
+        &mut self,
+        sources: &[&Segment],
+        unwanted: &HashSet<u64>,
+        joined: &mut Segment,
+    ) -> Result<()> {
         for source in sources {
             joined.traces += source.traces;
             joined.in_flight += source.in_flight;
             joined.latest_ns = joined.latest_ns.max(source.latest_ns);
-            joined.level = joined.level.max(source.level + 1);
+            joined.level = joined.level.max(source.level + u32::from(sources.len() > 1));
         }
         for schema in table::PARTITIONED {
             let mut sources =
@@ -248,10 +290,15 @@ impl Store {
             for source in sources {
                 let path = self.folder.join(source.file(schema.name));
                 let bytes = fs::read(&path).map_err(anyhow::Error::from);
-                bytes
-                    .and_then(|bytes| writer.append(bytes.into(), &mut table, &mut self.encoder))
+                let left_out = bytes
+                    .and_then(|bytes| {
+                        writer.append(bytes.into(), unwanted, &mut table, &mut self.encoder)
+                    })
                     .inspect_err(|_| _ = self.damaged.insert(source.name.clone()))
                     .with_context(|| path.display().to_string())?;
+                if schema.name == table::TRACES.name {
+                    joined.traces = joined.traces.saturating_sub(left_out as u64);
+                }
             }
             writer.write(&mut table, &mut self.encoder)?;
             joined.tables.insert(schema.name.into(), writer.close()?);

@@ -32,6 +32,8 @@ pub const LINKS: Schema =
 pub const BACKGROUND: Schema = Schema { name: "background", columns: SPAN_COLUMNS };
 pub const BACKGROUND_ANNOTATIONS: Schema =
     Schema { name: "background_annotations", columns: ANNOTATION_COLUMNS };
+/// The high halves of the ids that came from outside.
+pub const WIDE_IDS: Schema = Schema { name: "wide_ids", columns: "trace_key high" };
 pub const COUNTERS: Schema = Schema {
     name: "counters",
     columns: "time_ns host:t service:t stream:k volume_id vm:t disk:t volume:t op:t \
@@ -44,8 +46,16 @@ pub const LOSSES: Schema =
     Schema { name: "losses", columns: "time_ns host:t service:t cause:t batches records traces" };
 
 /// The tables that grow with time.
-pub const PARTITIONED: [&Schema; 7] =
-    [&TRACES, &SPANS, &ANNOTATIONS, &LINKS, &BACKGROUND, &BACKGROUND_ANNOTATIONS, &COUNTERS];
+pub const PARTITIONED: [&Schema; 8] = [
+    &TRACES,
+    &SPANS,
+    &ANNOTATIONS,
+    &LINKS,
+    &BACKGROUND,
+    &BACKGROUND_ANNOTATIONS,
+    &WIDE_IDS,
+    &COUNTERS,
+];
 /// The tables that show the present, and are replaced whole.
 pub const CURRENT: [&Schema; 3] = [&HOST_FACTS, &CLOCKS, &LOSSES];
 

@@ -1,6 +1,6 @@
 //! Builds a trace's tree from its records, in whatever order they came. All memory is reused.
 
-use super::{NONE, OPEN, Span, flag, target_id, value};
+use super::{NAME, NONE, OPEN, Span, flag, target_id, value};
 use crate::catalogue::{self, Catalogue, Role};
 use crate::clocks::Clocks;
 use crate::critical::Walk;
@@ -71,6 +71,30 @@ impl Children {
     }
 }
 
+fn hexadecimal(digits: &[u8]) -> Option<u128> {
+    u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+}
+
+/// Of two records that give one key of a span, the later one counts.
+fn keep_latest(known: &mut u32, handle: u32, trace: &Pending, catalogue: &Catalogue) {
+    let rank = |handle: u32| {
+        let record = trace.records.get(handle as usize)?;
+        Some((record.time, value(record, trace, catalogue)))
+    };
+    if *known == NONE || rank(handle) > rank(*known) {
+        *known = handle;
+    }
+}
+
+/// Where a trace enters an application. Most traces have one.
+struct Root {
+    place: u32,
+    /// The recorded id of its parent.
+    caller: Option<u64>,
+    /// The record that describes its request.
+    request: u32,
+}
+
 #[derive(Default)]
 pub(crate) struct Builder {
     pub spans: Vec<Span>,
@@ -87,6 +111,10 @@ pub(crate) struct Builder {
     pub cut: bool,
     /// Work that nobody waits for is still going on.
     pub running: bool,
+    pub shared: bool,
+    pub high_id: Option<u64>,
+    /// By their place.
+    roots: Vec<Root>,
     index: Index,
     children: Children,
     messages: Messages,
@@ -104,9 +132,11 @@ impl Builder {
     ) {
         (self.root, self.request) = (NONE, NONE);
         (self.lacking, self.cut, self.running) = (trace.truncated, false, false);
+        (self.shared, self.high_id) = (false, None);
         self.timing.start(trace, streams);
         self.begin_spans(trace, catalogue);
         self.apply_records(trace, catalogue);
+        self.join_roots();
         self.find_parents();
         self.lacking |= !self.messages.pair(&mut self.spans, catalogue);
         let origin = self.spans.get(self.root as usize).map(|root| root.part);
@@ -130,25 +160,31 @@ impl Builder {
     /// Makes a span of each record that begins one, with times on its host's wall clock.
     fn begin_spans(&mut self, trace: &Pending, catalogue: &Catalogue) {
         self.spans.clear();
+        self.notes.clear();
+        self.roots.clear();
         self.index.reset(trace.records.len());
-        for record in trace.records.iter().filter(|record| record.kind <= Kind::Next) {
+        for (handle, record) in (0..).zip(&trace.records).filter(|r| r.1.kind <= Kind::Next) {
             let place = self.spans.len() as u32;
             let slot = self.index.slot(&self.spans, record.span);
             self.lacking |= std::mem::replace(slot, place) != NONE;
             let start = record.time + self.timing.shift(record.part);
             let mut span = Span::new(record.span, record.number, record.part, start);
-            if catalogue.traits(record.number).asynchronous {
+            let traits = catalogue.traits(record.number);
+            if traits.asynchronous {
                 span.flags = flag::ASYNC;
             }
-            if record.kind == Kind::Root && self.root == NONE {
-                self.root = place;
+            if matches!(traits.role, Role::Server | Role::Client) {
+                self.shared = true;
+                self.notes.push((place, handle));
+            }
+            if record.kind == Kind::Root {
+                self.roots.push(Root { place, caller: None, request: NONE });
             }
             self.spans.push(span);
         }
     }
 
     fn apply_records(&mut self, trace: &Pending, catalogue: &Catalogue) {
-        self.notes.clear();
         let mut begun = 0;
         for (handle, record) in (0..).zip(&trace.records) {
             let begins = record.kind <= Kind::Next;
@@ -181,17 +217,28 @@ impl Builder {
                 }
                 (Kind::End, _) => {}
                 (Kind::Target, _) => span.flags |= flag::TARGET,
-                (Kind::Request, _) => self.request = handle,
+                (Kind::Request, _) => {
+                    self.root_at(place).into_iter().for_each(|root| root.request = handle);
+                }
                 (Kind::Value | Kind::Text, key @ catalogue::OBJECT..=catalogue::PEER) => {
                     let known = &mut span.keys[usize::from(key - catalogue::OBJECT)];
-                    let rank = |handle: u32| {
-                        let record = trace.records.get(handle as usize)?;
-                        Some((record.time, value(record, trace, catalogue)))
-                    };
-                    if *known == NONE || rank(handle) > rank(*known) {
-                        *known = handle;
-                    }
+                    keep_latest(known, handle, trace, catalogue);
                 }
+                (Kind::Text, key) => match catalogue.traits(key).role {
+                    Role::Name => keep_latest(&mut span.keys[NAME], handle, trace, catalogue),
+                    Role::TraceId => {
+                        let id = hexadecimal(record.bytes(&trace.bytes));
+                        self.high_id = self.high_id.max(id.map(|id| (id >> 64) as u64));
+                        self.shared = true;
+                    }
+                    Role::Caller => {
+                        let id = hexadecimal(record.bytes(&trace.bytes)).map(|id| id as u64);
+                        self.root_at(place).into_iter().for_each(|root| root.caller = id);
+                        self.shared = true;
+                        self.notes.push((place, handle));
+                    }
+                    _ => self.notes.push((place, handle)),
+                },
                 (kind, key) => {
                     span.flags |= match (kind, key) {
                         (Kind::Mark, catalogue::CUT) => flag::CUT,
@@ -201,6 +248,34 @@ impl Builder {
                     };
                     self.notes.push((place, handle));
                 }
+            }
+        }
+    }
+
+    fn root_at(&mut self, place: u32) -> Option<&mut Root> {
+        let found = self.roots.binary_search_by_key(&place, |root| root.place).ok()?;
+        Some(&mut self.roots[found])
+    }
+
+    /// Hangs each root under its caller, if that is in the trace. Of the others, the one that began
+    /// the trace or else the first is the trace's root, and does not wait for the rest.
+    fn join_roots(&mut self) {
+        for root in &self.roots {
+            if let Some(caller) = root.caller {
+                self.spans[root.place as usize].parent = *self.index.slot(&self.spans, caller);
+            }
+        }
+        let spans = self.roots.iter().map(|root| (root, &self.spans[root.place as usize]));
+        let first = spans
+            .filter(|(_, span)| span.parent == NONE)
+            .min_by_key(|(root, span)| (root.caller.is_some(), span.start, span.raw));
+        let Some((first, _)) = first else { return };
+        (self.root, self.request) = (first.place, first.request);
+        for root in self.roots.iter().filter(|root| root.place != self.root) {
+            let span = &mut self.spans[root.place as usize];
+            if span.parent == NONE {
+                span.parent = self.root;
+                span.flags |= flag::ASYNC;
             }
         }
     }
@@ -246,7 +321,7 @@ impl Builder {
         self.stack.push(top);
         while let Some(place) = self.stack.pop() {
             let parent = self.spans.get(self.spans[place as usize].parent as usize);
-            let (keys, flags) = parent.map_or(([NONE; 3], 0), |parent| (parent.keys, parent.flags));
+            let (keys, flags) = parent.map_or(([NONE; 4], 0), |parent| (parent.keys, parent.flags));
             let span = &mut self.spans[place as usize];
             if span.id != 0 {
                 continue;

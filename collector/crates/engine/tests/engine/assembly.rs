@@ -181,22 +181,23 @@ fn the_critical_path_divides_the_root_exactly() {
         traces += 1;
         assert_eq!(tree.state, State::Complete);
         // By span: the critical time of it and its descendants.
-        let mut below = BTreeMap::<u32, i64>::new();
+        let mut below = BTreeMap::<u64, i64>::new();
         for span in tree.spans() {
             for above in std::iter::successors(Some(span), |span| tree.parent(span)) {
-                *below.entry(above.id).or_default() += span.critical().unwrap();
+                *below.entry(tree.span_id(above)).or_default() += span.critical().unwrap();
             }
         }
         assert_eq!(Some(below[&1]), tree.root().unwrap().duration());
         for span in tree.spans() {
             assert!(
-                below[&span.id] <= if span.stage == AFTER { 0 } else { span.duration().unwrap() }
+                below[&tree.span_id(span)]
+                    <= if span.stage == AFTER { 0 } else { span.duration().unwrap() }
             );
             // A span is charged only for time in which it waits for no child.
             let end = |span: &blkkin_assembly::Span| span.start + span.duration().unwrap();
             let children = tree.spans().filter(|child| {
                 child.stage != AFTER
-                    && tree.parent(child).is_some_and(|parent| parent.id == span.id)
+                    && tree.parent(child).is_some_and(|parent| std::ptr::eq(parent, span))
             });
             let longest =
                 children.map(|child| end(child).min(end(span)) - child.start).max().unwrap_or(0);

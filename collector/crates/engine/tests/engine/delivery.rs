@@ -30,7 +30,7 @@ fn recording() -> Vec<Sent> {
     s.batches(10_000 * MS)
 }
 
-fn store_of(batches: &[Sent]) -> TempDir {
+pub fn store_of(batches: &[Sent]) -> TempDir {
     let folder = tempdir().unwrap();
     let mut engine = open(folder.path());
     play(&mut engine, batches);
@@ -39,7 +39,7 @@ fn store_of(batches: &[Sent]) -> TempDir {
 }
 
 /// Shuffled, some twice, and one process's up to a minute late.
-fn disturbed(batches: &[Sent], random: &mut Rng) -> Vec<Sent> {
+pub fn disturbed(batches: &[Sent], random: &mut Rng) -> Vec<Sent> {
     let (spread, late) = (MS << random.u32(5..15), (random.usize(..4), random.i64(0..60_000 * MS)));
     let mut batches: Vec<Sent> =
         batches.iter().chain(batches.iter().filter(|_| random.u8(..4) == 0)).cloned().collect();

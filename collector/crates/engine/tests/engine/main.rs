@@ -4,5 +4,6 @@ mod assembly;
 mod backends;
 mod damage;
 mod delivery;
+mod late;
 mod simulation;
 mod stored;

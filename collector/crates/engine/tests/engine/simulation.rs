@@ -16,8 +16,15 @@ pub const REQUEST: u16 = 2000;
 pub const TRIP: u16 = 2001;
 pub const WORK: u16 = 2002;
 pub const AFTER: u16 = 2003;
-const NAMES: &str =
-    "2000 request group app;2001 trip group app;2002 work work app;2003 after work app;";
+const NAMES: &str = "2000 request group app;2001 trip group app;2002 work work app;\
+    2003 after work app;2010 app.server group app;\
+    2011 app.client group app;2012 name key app;2013 tag key app;2014 trace_id key app;\
+    2015 caller key app;2016 log key app;";
+
+pub fn app(name: &str) -> u16 {
+    let line = NAMES.split(';').find(|line| line.split(' ').nth(1) == Some(name));
+    line.unwrap()[..4].parse().unwrap()
+}
 
 #[derive(Clone, Copy)]
 pub struct Span {
@@ -35,6 +42,9 @@ enum What {
     Mark,
     Value(i64),
     Object(u64),
+    Text(&'static str),
+    /// The span's id, as text.
+    Id(Span),
     Link(Span),
     Request(u64),
 }
@@ -103,6 +113,11 @@ impl Simulation {
         }
     }
 
+    pub fn add_process(&mut self, host: &str, service: &str) {
+        let (host, service) = (host.into(), service.into());
+        self.processes.push(Process { host, service, skew: 0, threads: Default::default() });
+    }
+
     fn record(&mut self, span: Span, time: i64, number: u16, what: What) -> Span {
         let thread = (time as u64 / 100_000).wrapping_add(span.trace) as usize % THREADS;
         self.processes[span.process].threads[thread].push(Event { time, span, number, what });
@@ -123,6 +138,21 @@ impl Simulation {
     pub fn request(&mut self, time: i64, weight: u64) -> Span {
         let root = self.root(REQUEST, time);
         self.record(root, time, 2, What::Request(weight))
+    }
+
+    /// A request that comes with its trace id.
+    pub fn enter(&mut self, trace: u64, process: usize, stage: u16, time: i64) -> Span {
+        let root = self.span(trace, process);
+        self.record(root, time, stage, What::Root);
+        self.record(root, time, 0, What::Request(1))
+    }
+
+    pub fn caller(&mut self, root: Span, caller: Span, time: i64) {
+        self.record(root, time, app("caller"), What::Id(caller));
+    }
+
+    pub fn text(&mut self, span: Span, key: u16, text: &'static str, time: i64) {
+        self.record(span, time, key, What::Text(text));
     }
 
     pub fn begin(&mut self, parent: Span, process: usize, stage: u16, time: i64) -> Span {
@@ -314,6 +344,8 @@ fn encode(events: &[Event], ids: &[u64], next_span: &mut u64) -> Vec<Word> {
             What::Object(number) => {
                 (8, id(event.span), object(number).len(), text(&object(number)))
             }
+            What::Text(own) => (8, id(event.span), own.len(), text(own)),
+            What::Id(span) => (8, id(event.span), 16, text(&format!("{:016x}", id(span)))),
             What::Link(to) => (9, id(event.span), 0, vec![to.trace, id(to)]),
             What::Request(weight) => {
                 (10, id(event.span), VOLUME.len(), [vec![0, 4096, weight], text(VOLUME)].concat())

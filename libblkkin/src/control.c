@@ -233,6 +233,17 @@ struct sampling control_sampling(const char *vm, const char *volume)
 	return (struct sampling){ SAMPLE_OFF, 0 };
 }
 
+bool control_samples(void)
+{
+	for (size_t i = settings.rule_count; i-- > 0;) {
+		const struct rule *rule = &settings.rules[i];
+
+		if (rule->sampling.mode != SAMPLE_OFF || (!rule->vm && !rule->volume))
+			return rule->sampling.mode != SAMPLE_OFF;
+	}
+	return false;
+}
+
 uint64_t control_keep_slower_than(void)
 {
 	return settings.keep_slower_than;

@@ -22,6 +22,9 @@ void control_forget(void);
 
 struct sampling control_sampling(const char *vm, const char *volume);
 
+/* Whether any volume could be sampled. */
+bool control_samples(void);
+
 /* In nanoseconds; 0 if it is not set. */
 uint64_t control_keep_slower_than(void);
 

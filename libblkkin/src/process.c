@@ -17,6 +17,7 @@
 
 #define ROUND_NS (100 * NS_PER_MS)
 #define NAMES_INTERVAL_NS (10 * NS_PER_S)
+#define OUTAGE_NS (30 * NS_PER_S)
 
 /* A store that a thread made this long ago has surely reached the flusher. */
 #define VISIBLE_NS 20000
@@ -31,7 +32,7 @@ static atomic_bool forked;
 /* Held for a round, and guards what follows. */
 static pthread_mutex_t round_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool running;
-static uint64_t next_second_ns, next_names_ns;
+static uint64_t next_second_ns, next_names_ns, session_seen_ns;
 
 static void flush(uint32_t flags)
 {
@@ -50,11 +51,24 @@ static void flush(uint32_t flags)
 	stream_emit(&heartbeat, &now);
 }
 
+/*
+ * A session that goes while sampling is on has probably failed, and will be made anew.
+ * If the stream outlasts that, the gap in its numbers says exactly what was lost.
+ */
+static bool should_record(uint64_t now)
+{
+	if (stream_wanted()) {
+		session_seen_ns = now;
+		return true;
+	}
+	return stream_recording() && control_samples() && now - session_seen_ns < OUTAGE_NS;
+}
+
 static void do_round(void)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC_RAW);
 	bool next_second = now >= next_second_ns;
-	bool wanted = stream_wanted();
+	bool wanted = should_record(now);
 
 	if (next_second)
 		next_second_ns = now + NS_PER_S - ROUND_NS / 2;

@@ -11,7 +11,7 @@
 #include "decode.h"
 
 static atomic_bool active = true, hold, held;
-static _Atomic uint64_t rounds, flushed_tick;
+static _Atomic uint64_t rounds, flushed_tick, discarded;
 static char control_path[] = "/tmp/blkkin-control-XXXXXX";
 static pid_t starter;
 
@@ -35,6 +35,10 @@ static void emit(const struct blkkin_batch *batch)
 	size_t size = batch->word_count * sizeof(uint64_t);
 	char thread[16];
 
+	if (!active) {
+		discarded++;
+		return;
+	}
 	pthread_getname_np(pthread_self(), thread, sizeof(thread));
 	while (hold && size && !strcmp(thread, "blkkin")) {
 		held = true;
@@ -98,6 +102,11 @@ void capture_session(bool now_active)
 {
 	active = now_active;
 	await_whole_round();
+}
+
+uint64_t capture_discarded(void)
+{
+	return discarded;
 }
 
 void capture_hold_flusher(bool now_hold)

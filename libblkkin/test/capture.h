@@ -46,6 +46,9 @@ void capture_start(const char *control);
 void capture_control(const char *control);
 void capture_session(bool active);
 
+/* How many batches were emitted while there was no session. */
+uint64_t capture_discarded(void);
+
 /* Makes the flusher stop in the middle of emitting records, or go on. */
 void capture_hold_flusher(bool hold);
 void capture_await_held_flusher(void);

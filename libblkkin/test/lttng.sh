@@ -19,16 +19,19 @@ expect() {
 start_daemon_and_session first
 coproc program { exec "$1"; }
 pid=$!
-expect traced
+expect recording
+# With sampling on, it would take the stop for an outage.
+echo 'sample off' >"$BLKKIN_CONTROL"
 lttng --quiet stop
-expect untraced
+expect idle
 lttng --quiet start
-expect traced
+expect recording
 
 kill -KILL "$(cat /run/lttng/lttng-sessiond.pid)"
-expect untraced
+expect idle
+echo 'sample all' >"$BLKKIN_CONTROL"
 start_daemon_and_session second
-expect traced
+expect recording
 echo >&"${program[1]}"
 wait "$pid"
 

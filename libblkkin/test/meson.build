@@ -4,7 +4,7 @@ capture = static_library('capture', 'capture.c', 'decode.c',
 )
 
 foreach source : [
-  'app.cc', 'headers.c',
+  'app.cc', 'headers.c', 'outage.c',
   'clock.c', 'control.c', 'fork.c', 'full_buffer.c', 'sampling.c', 'scopes.cc', 'session.c',
   'threads.c', 'tree.c', 'unconfigured.c', 'unsampled.c',
 ]

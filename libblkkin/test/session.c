@@ -16,7 +16,9 @@ int main(void)
 	blkkin_begin_background(&root, 200);
 	capture_reset();
 
+	capture_control("sample off\n");
 	capture_session(false);
+	capture_control("sample all\n");
 	blkkin_request_begin(&request, volume, 100, BLKKIN_OP_READ, 0, 512);
 	CHECK(!blkkin_recording() && !blkkin_traced(&request.span));
 	blkkin_begin(&child, &root, 201);

@@ -9,7 +9,7 @@ int main(void)
 {
 	struct pollfd input = { .fd = 0, .events = POLLIN };
 	struct blkkin_volume *volume;
-	bool traced = false;
+	bool recording = false;
 
 	blkkin_init("steady");
 	volume = blkkin_volume_open("vm", "disk", "volume");
@@ -17,9 +17,9 @@ int main(void)
 		struct blkkin_request request;
 
 		blkkin_request_begin(&request, volume, 100, BLKKIN_OP_READ, 0, 512);
-		if (traced != blkkin_traced(&request.span)) {
-			traced = !traced;
-			puts(traced ? "traced" : "untraced");
+		if (recording != blkkin_recording()) {
+			recording = !recording;
+			puts(recording ? "recording" : "idle");
 			fflush(stdout);
 		}
 		blkkin_request_end(&request, 0);

@@ -63,6 +63,7 @@ def main() -> None:
         "architecture": output("dpkg", "--print-architecture").strip(),
         "packages": packages(),
         "addresses": [a for a in own if not subnet or ipaddress.ip_address(a) in subnet],
+        "public_addresses": [a for a in own if ipaddress.ip_address(a).is_global],
         "listeners": listeners(),
         "ceph_owner": ceph_owner(),
         "in_container": os.path.exists("/run/systemd/container"),

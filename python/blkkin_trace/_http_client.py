@@ -27,8 +27,8 @@ def _end(holder: object, cause: Exception | None = None) -> None:
     if call := vars(holder).pop(_CALL, None):
         if cause is not None:
             call.span.fail(cause)
-        if call.parent._unread:
-            call.parent._unread.pop(call.span, None)
+        if unread := call.parent._unread:
+            unread.pop(call.span, None)
         call.span.end()
 
 
@@ -91,8 +91,8 @@ def _getresponse(original: Method, self: Any) -> Any:
         call.span.end()
     else:
         setattr(response, _CALL, call)
-        call.parent._unread = call.parent._unread or {}
-        call.parent._unread[call.span] = _native.clock()
+        unread = call.parent._unread = call.parent._unread or {}
+        unread[call.span] = _native.clock()
     return response
 
 

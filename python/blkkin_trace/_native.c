@@ -28,11 +28,16 @@ static void count_fork(void)
 	forks++;
 }
 
+/* A request must not fail only because it is sampled, so any object will do. */
 static PyObject *encode(PyObject *object)
 {
-	PyObject *text = PyObject_Str(object);
-	PyObject *bytes = text ? PyUnicode_AsEncodedString(text, NULL, "backslashreplace") : NULL;
+	PyObject *text = PyObject_Str(object), *bytes;
 
+	if (!text && PyErr_ExceptionMatches(PyExc_Exception)) {
+		PyErr_Clear();
+		text = PyUnicode_FromFormat("<%s>", Py_TYPE(object)->tp_name);
+	}
+	bytes = text ? PyUnicode_AsEncodedString(text, NULL, "backslashreplace") : NULL;
 	Py_XDECREF(text);
 	return bytes;
 }

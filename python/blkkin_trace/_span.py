@@ -49,9 +49,10 @@ class Span(_native.Span):
             self.annotate("exception", type(cause).__name__)
 
     def end(self) -> None:
-        while self._unread:
-            call, time = self._unread.popitem()
-            call._end(call._error, time)
+        if unread := self._unread:
+            self._unread = None
+            for call, time in unread.copy().items():
+                call._end(call._error, time)
         self._end(self._error, 0)
 
     def call(self, name: str = "") -> "Span":
@@ -91,8 +92,8 @@ CURRENT = ContextVar("blkkin_trace.current", default=Span())  # noqa: B039
 
 def _thread_is_shared() -> bool:
     """Whether other requests may run on this thread while a span is open."""
-    asyncio = sys.modules.get("asyncio.events")
-    return "greenlet" in sys.modules or bool(asyncio and asyncio._get_running_loop())
+    running_loop = getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
+    return "greenlet" in sys.modules or bool(running_loop and running_loop())
 
 
 def current() -> Span:

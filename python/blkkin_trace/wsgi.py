@@ -95,7 +95,7 @@ class Middleware:
             response.end()
             raise
         # Servers count a list's length and send a file's bytes directly, if they see them as such.
-        if type(body) is list or type(body) is get("wsgi.file_wrapper"):
+        if type(body) in (list, tuple, get("wsgi.file_wrapper")):
             response.end()
             return body
         return response

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 import urllib3
+from eventlet.green.http import client as green_client
 
 from blkkin_trace import Span
 
@@ -15,10 +16,14 @@ def echo(environ, start_response):
     return [json.dumps({key: environ[key] for key in environ if key[:5] == "HTTP_"}).encode()]
 
 
-def with_http_client(port, headers):
-    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+def with_http_client(port, headers, module=http.client):
+    with closing(module.HTTPConnection("127.0.0.1", port)) as connection:
         connection.request("GET", "/", headers=headers)
         return json.load(connection.getresponse())
+
+
+def with_eventlet(port, headers):
+    return with_http_client(port, headers, green_client)
 
 
 def with_urllib(port, headers):
@@ -40,7 +45,7 @@ def calls(monkeypatch):
     return begun
 
 
-@pytest.mark.parametrize("get", [with_http_client, with_urllib, with_urllib3])
+@pytest.mark.parametrize("get", [with_http_client, with_eventlet, with_urllib, with_urllib3])
 def test_a_call_sends_its_own_span_which_ends_with_the_body(service, serve, calls, get):
     with service.request() as request:
         seen = get(serve(echo), {})

@@ -78,6 +78,18 @@ def test_a_log_record_that_cannot_be_formatted_does_not_raise(service, capsys):
     assert "Logging error" in capsys.readouterr().err
 
 
+def test_no_annotation_fails_a_request(service):
+    class Unprintable:
+        def __str__(self):
+            raise RuntimeError
+
+    with service.request() as request:
+        for value in (Unprintable(), "\udc80\0", "x" * 100_000, None):
+            trace.annotate(value, value)
+            trace.log(value)
+        assert request.traced
+
+
 def test_an_unknown_op_is_named(service):
     with pytest.raises(ValueError, match=r"one of other, read.*'get'"):
         service.request(op="get")

@@ -182,3 +182,19 @@ def microbench(
     from blkkin.output import print_table
 
     print_table(micro.run(out, trials), as_json=as_json)
+
+
+@commands.command()
+def wsgibench(
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the trials here.")] = None,
+    rounds: Annotated[int, typer.Option(min=1)] = 8,
+    as_json: Json = False,
+) -> None:
+    """Time the WSGI middleware and OpenTelemetry's, at sampling rates from all to 1/1024.
+
+    Example: sudo blkkin wsgibench
+    """
+    from blkkin.bench import wsgi
+    from blkkin.output import print_table
+
+    print_table(wsgi.run(out, rounds), as_json=as_json)

@@ -1,5 +1,6 @@
 """Ways to slow one OSD down for a `with` block."""
 
+import re
 from contextlib import contextmanager
 
 from faults import eventually
@@ -28,3 +29,23 @@ def slow_disk(cluster, osd, milliseconds):
     with cluster.spawn(node_of(osd), ["sh", "-c", script]) as tracer:
         eventually(lambda: "DELAYED" in tracer.errors())
         yield
+
+
+@contextmanager
+def starved(cluster, osd):
+    """The OSD shares one CPU with a busy process of far higher priority."""
+    # Where the kernel groups sessions, only the group's priority counts against other processes.
+    change = f"""
+        cd /proc/$(systemctl show --value -p MainPID ceph-osd@{osd})
+        for id in $(ls task); do taskset -pc $0 $id; renice --priority $1 -p $id; done
+        [ ! -e autogroup ] || echo $1 >autogroup
+    """
+    node = node_of(osd)
+    cpus = cluster.run(node, ["sh", "-c", "taskset -pc $$"]).split()[-1]
+    one = re.split("[,-]", cpus)[-1]
+    with cluster.spawn(node, ["taskset", "-c", one, "sh", "-c", "while :; do :; done"]):
+        try:
+            cluster.run(node, ["sh", "-c", change, one, 19])
+            yield
+        finally:
+            cluster.run(node, ["sh", "-c", change, cpus, 0])

@@ -1,10 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /* blkkin-kernel: while it runs, traced processes record what the kernel does for their spans. */
 #include <err.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 
+#include <systemd/sd-daemon.h>
+
+#include "kernel_protocol.h"
 #include "program.h"
 #include "server.h"
 
@@ -30,6 +36,23 @@ static unsigned int parse_ring_kib(const char *text)
 		errx(EXIT_BAD_INPUT, "--ring-kib takes a power of two from %d to %d, not '%s'.",
 		     MIN_RING_KIB, MAX_RING_KIB, text);
 	return kib;
+}
+
+/*
+ * Each attached copy adds to the cost of every system call. So where containers share a
+ * kernel and this folder, one serves them all, and the others stand by.
+ */
+static void await_turn(void)
+{
+	static const char path[] = KERNEL_FOLDER "/lock";
+	int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+		return;
+	if (errno == EWOULDBLOCK)
+		sd_notify(0, "READY=1\nSTATUS=Standing by for another blkkin-kernel");
+	if (fd < 0 || flock(fd, LOCK_EX) < 0)
+		err(EXIT_FAILURE, "cannot lock %s", path);
 }
 
 int main(int argc, char **argv)
@@ -62,7 +85,9 @@ int main(int argc, char **argv)
 	if (optind < argc)
 		errx(EXIT_BAD_INPUT, "'%s' is not an option. See --help.", argv[optind]);
 
-	watch = program_attach(verbose);
+	watch = program_load(verbose);
+	await_turn();
+	program_attach(watch);
 	server_run(watch, ring_kib * 1024);
 	watch__destroy(watch);
 	return EXIT_SUCCESS;

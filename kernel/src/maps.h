@@ -5,6 +5,8 @@
 
 #include "kernel_protocol.h"
 
+#define MAX_PROCESSES 256
+
 /* Where a process's events go. An id is never used again, unlike a slot. */
 struct outlet {
 	__u32 id;

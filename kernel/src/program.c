@@ -37,19 +37,24 @@ static void check_kernel(void)
 	btf__free(types);
 }
 
-struct watch *program_attach(bool verbose)
+struct watch *program_load(bool verbose)
 {
 	struct watch *watch;
 
 	libbpf_set_print(verbose ? print_all : NULL);
 	check_kernel();
 	watch = watch__open_and_load();
-	/* All processes map the counters, and only the program may change them. */
-	if (watch && !bpf_map_freeze(bpf_map__fd(watch->maps.lost)) && !watch__attach(watch))
+	if (watch)
 		return watch;
 	if (errno == EPERM)
 		unavailable("loading it is not permitted. That takes CAP_BPF and CAP_PERFMON, which a "
 			    "container may withhold, and a kernel that is not locked down.");
 	unavailable("the kernel refuses the program (%s). `blkkin-kernel --verbose` prints its log.",
 		    strerror(errno));
+}
+
+void program_attach(struct watch *watch)
+{
+	if (watch__attach(watch) < 0)
+		unavailable("the program does not attach to its tracepoints (%s).", strerror(errno));
 }

@@ -7,7 +7,8 @@
 
 #include "watch.skel.h"
 
-/* Ends the process, with the reason, if it cannot. @verbose passes libbpf's log on. */
-struct watch *program_attach(bool verbose);
+/* These end the process, with the reason, if they cannot. @verbose passes libbpf's log on. */
+struct watch *program_load(bool verbose);
+void program_attach(struct watch *watch);
 
 #endif

@@ -18,7 +18,7 @@
 #include "maps.h"
 
 /* In `polls`, the clients' slots come first. */
-enum { LISTENER = KERNEL_MAX_PROCESSES, SIGNALS, POLL_COUNT };
+enum { LISTENER = MAX_PROCESSES, SIGNALS, POLL_COUNT };
 
 struct server {
 	struct watch *watch;
@@ -28,7 +28,7 @@ struct server {
 	struct client {
 		int pidfd;
 		uint32_t id; /* 0 before its hello. */
-	} clients[KERNEL_MAX_PROCESSES];
+	} clients[MAX_PROCESSES];
 };
 
 static int open_listener(void)
@@ -36,12 +36,10 @@ static int open_listener(void)
 	const struct sockaddr_un address = { AF_UNIX, KERNEL_SOCKET };
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-	if (fd >= 0 && connect(fd, &address, sizeof(address)) == 0)
-		errx(EXIT_FAILURE, "another blkkin-kernel listens on %s.", KERNEL_SOCKET);
 	unlink(KERNEL_SOCKET);
 	/* Like LTTng's, it is open to all users. Each learns only about its own threads. */
 	umask(0111);
-	if (fd < 0 || bind(fd, &address, sizeof(address)) < 0 || listen(fd, KERNEL_MAX_PROCESSES) < 0)
+	if (fd < 0 || bind(fd, &address, sizeof(address)) < 0 || listen(fd, MAX_PROCESSES) < 0)
 		err(EXIT_FAILURE, "cannot listen on %s", KERNEL_SOCKET);
 	return fd;
 }
@@ -67,25 +65,22 @@ static void accept_client(struct server *server)
 
 	if (fd < 0)
 		return;
-	for (int slot = 0; slot < KERNEL_MAX_PROCESSES; slot++) {
+	for (int slot = 0; slot < MAX_PROCESSES; slot++) {
 		if (server->polls[slot].fd < 0) {
 			server->polls[slot].fd = fd;
 			server->clients[slot] = (struct client){ .pidfd = -1 };
 			return;
 		}
 	}
-	warnx("a process is not watched, because %d others are", KERNEL_MAX_PROCESSES);
+	warnx("a process is not watched, because %d others are", MAX_PROCESSES);
 	close(fd);
 }
 
-static bool send_welcome(struct server *server, uint32_t slot, int ring)
+static bool send_welcome(struct server *server, uint32_t slot, const int fds[KERNEL_FD_COUNT])
 {
-	struct kernel_welcome welcome = { server->ring_bytes, slot };
-	const int fds[KERNEL_FD_COUNT] = {
-		[KERNEL_FD_RING] = ring,
-		[KERNEL_FD_LOST] = bpf_map__fd(server->watch->maps.lost),
-	};
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fds))] = { 0 };
+	struct kernel_welcome welcome = { server->ring_bytes };
+	const size_t size = KERNEL_FD_COUNT * sizeof(int);
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(KERNEL_FD_COUNT * sizeof(int))] = { 0 };
 	struct msghdr message = {
 		.msg_iov = &(struct iovec){ &welcome, sizeof(welcome) },
 		.msg_iovlen = 1,
@@ -94,10 +89,10 @@ static bool send_welcome(struct server *server, uint32_t slot, int ring)
 	};
 	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
 
-	header->cmsg_len = CMSG_LEN(sizeof(fds));
+	header->cmsg_len = CMSG_LEN(size);
 	header->cmsg_level = SOL_SOCKET;
 	header->cmsg_type = SCM_RIGHTS;
-	memcpy(CMSG_DATA(header), fds, sizeof(fds));
+	memcpy(CMSG_DATA(header), fds, size);
 	return sendmsg(server->polls[slot].fd, &message, MSG_NOSIGNAL) == sizeof(welcome);
 }
 
@@ -106,32 +101,48 @@ static bool ask_peer(int fd, int option, void *answer, socklen_t size)
 	return getsockopt(fd, SOL_SOCKET, option, answer, &size) == 0;
 }
 
+static bool put(struct bpf_map *map, const void *key, const void *value)
+{
+	return bpf_map_update_elem(bpf_map__fd(map), key, value, BPF_ANY) == 0;
+}
+
+static bool make_maps(unsigned int ring_bytes, int fds[KERNEL_FD_COUNT])
+{
+	struct bpf_map_create_opts mappable = { .sz = sizeof(mappable), .map_flags = BPF_F_MMAPABLE };
+
+	fds[KERNEL_FD_RING] =
+		bpf_map_create(BPF_MAP_TYPE_RINGBUF, "blkkin_ring", 0, 0, ring_bytes, NULL);
+	fds[KERNEL_FD_COUNTERS] = bpf_map_create(BPF_MAP_TYPE_ARRAY, "blkkin_counters", sizeof(__u32),
+						 sizeof(struct kernel_counters), 1, &mappable);
+	return fds[KERNEL_FD_RING] >= 0 && fds[KERNEL_FD_COUNTERS] >= 0;
+}
+
 /* The kernel says who is asking, so a process can have only itself watched. */
 static bool watch_client(struct server *server, uint32_t slot, const struct kernel_hello *hello)
 {
 	struct client *client = &server->clients[slot];
-	int fd = server->polls[slot].fd, ring = -1;
+	int fd = server->polls[slot].fd, fds[KERNEL_FD_COUNT] = { -1, -1 };
+	struct watch *watch = server->watch;
 	struct ucred peer = { 0 };
+	bool watched = ask_peer(fd, SO_PEERCRED, &peer, sizeof(peer)) &&
+		       ask_peer(fd, SO_PEERPIDFD, &client->pidfd, sizeof(client->pidfd));
 	struct process process = {
 		.outlet = { client->id = ++server->last_id, slot },
 		.generation = hello->generation,
 		.focus_offset = hello->focus_offset,
+		.uid = peer.uid,
 	};
-	bool watched = ask_peer(fd, SO_PEERCRED, &peer, sizeof(peer)) &&
-		       ask_peer(fd, SO_PEERPIDFD, &client->pidfd, sizeof(client->pidfd));
 
-	process.uid = peer.uid;
-	if (watched)
-		ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "blkkin", 0, 0, server->ring_bytes, NULL);
-	watched = ring >= 0 &&
-		  !bpf_map_update_elem(bpf_map__fd(server->watch->maps.rings), &client->id, &ring, 0) &&
-		  !bpf_map_update_elem(bpf_map__fd(server->watch->maps.processes), &client->pidfd,
-				       &process, 0) &&
-		  send_welcome(server, slot, ring);
+	watched = watched && make_maps(server->ring_bytes, fds) &&
+		  put(watch->maps.rings, &client->id, &fds[KERNEL_FD_RING]) &&
+		  put(watch->maps.counters, &slot, &fds[KERNEL_FD_COUNTERS]) &&
+		  put(watch->maps.processes, &client->pidfd, &process) &&
+		  send_welcome(server, slot, fds);
 	if (!watched)
 		warn("process %d is not watched", peer.pid);
-	if (ring >= 0)
-		close(ring);
+	for (int i = 0; i < KERNEL_FD_COUNT; i++)
+		if (fds[i] >= 0)
+			close(fds[i]);
 	return watched;
 }
 
@@ -175,12 +186,12 @@ void server_run(struct watch *watch, unsigned int ring_bytes)
 		server.polls[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
 	server.polls[SIGNALS].fd = open_signals();
 	server.polls[LISTENER].fd = open_listener();
-	sd_notify(0, "READY=1");
+	sd_notify(0, "READY=1\nSTATUS=Attached");
 
 	while (!server.polls[SIGNALS].revents) {
 		if (TEMP_FAILURE_RETRY(poll(server.polls, POLL_COUNT, -1)) < 0)
 			err(EXIT_FAILURE, "poll");
-		for (uint32_t slot = 0; slot < KERNEL_MAX_PROCESSES; slot++)
+		for (uint32_t slot = 0; slot < MAX_PROCESSES; slot++)
 			if (server.polls[slot].revents)
 				serve_client(&server, slot);
 		if (server.polls[LISTENER].revents)

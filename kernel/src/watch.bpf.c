@@ -47,7 +47,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
-	__uint(max_entries, KERNEL_MAX_PROCESSES);
+	__uint(max_entries, MAX_PROCESSES);
 	__type(key, __u32);
 	__array(values, struct {
 		__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -55,13 +55,19 @@ struct {
 	});
 } rings SEC(".maps");
 
+/* By slot. */
 struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, KERNEL_MAX_PROCESSES);
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, MAX_PROCESSES);
 	__type(key, __u32);
-	__type(value, __u64);
-} lost SEC(".maps");
+	__array(values, struct {
+		__uint(type, BPF_MAP_TYPE_ARRAY);
+		__uint(map_flags, BPF_F_MMAPABLE);
+		__uint(max_entries, 1);
+		__uint(key_size, sizeof(__u32));
+		__uint(value_size, sizeof(struct kernel_counters));
+	});
+} counters SEC(".maps");
 
 /* By the address of the struct request. */
 struct {
@@ -79,12 +85,19 @@ struct {
 	__type(value, __u64);
 } flushes SEC(".maps");
 
+static __always_inline struct kernel_counters *counters_of(struct outlet outlet)
+{
+	void *map = bpf_map_lookup_elem(&counters, &outlet.slot);
+
+	return map ? bpf_map_lookup_elem(map, &(__u32){ 0 }) : NULL;
+}
+
 static void count_lost(struct outlet outlet)
 {
-	__u64 *count = bpf_map_lookup_elem(&lost, &outlet.slot);
+	struct kernel_counters *counted = counters_of(outlet);
 
-	if (count)
-		__sync_fetch_and_add(count, 1);
+	if (counted)
+		__sync_fetch_and_add(&counted->lost, 1);
 }
 
 static void finish(struct pending *pending)
@@ -124,11 +137,12 @@ static __always_inline struct kernel_event *start(struct task_struct *task,
 						  enum kernel_event_type type)
 {
 	struct process *process = bpf_task_storage_get(&processes, task->group_leader, NULL, 0);
+	struct kernel_counters *counted = process ? counters_of(process->outlet) : NULL;
 	const struct kernel_focus *focus;
 	struct pending *pending;
 	struct thread *thread;
 
-	if (!process)
+	if (!counted || !(__u32)counted->busy)
 		return NULL;
 	bpf_probe_read_user(&focus, sizeof(focus), (void *)task->thread.fsbase + process->focus_offset);
 	if (!focus)

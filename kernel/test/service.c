@@ -17,29 +17,42 @@
 static pid_t loader;
 static struct blkkin_volume *volume;
 
-void service_start(const char *option)
+static pid_t spawn(const char *option)
 {
 	const char *path = getenv("LOADER");
+	pid_t pid = fork();
 
-	CHECK(path);
-	CHECK(unshare(CLONE_NEWNS) == 0);
-	CHECK(mount("tmpfs", "/run", "tmpfs", 0, NULL) == 0);
-	CHECK(mkdir("/run/blkkin-kernel", 0755) == 0);
-	CHECK((loader = fork()) >= 0);
-	if (!loader) {
+	CHECK(path && pid >= 0);
+	if (!pid) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		execl(path, path, option, NULL);
 		abort();
 	}
+	return pid;
+}
+
+/* On a busy machine the welcome comes late. */
+static void await_ring(void)
+{
+	capture_session(true);
+	while (system("grep -q bpf-map /proc/$PPID/maps"))
+		sleep_ms(50);
+	capture_session(true);
+}
+
+void service_start(const char *option)
+{
+	CHECK(unshare(CLONE_NEWNS) == 0);
+	CHECK(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
+	CHECK(mount("tmpfs", "/run", "tmpfs", 0, NULL) == 0);
+	CHECK(mkdir(KERNEL_FOLDER, 0755) == 0);
+	loader = spawn(option);
 	while (access(KERNEL_SOCKET, F_OK) < 0) {
 		CHECK(waitpid(loader, NULL, WNOHANG) == 0);
 		sleep_ms(5);
 	}
 	capture_start("sample all\n");
-	/* On a busy machine the welcome comes late. */
-	while (system("grep -q bpf-map /proc/$PPID/maps"))
-		sleep_ms(50);
-	capture_session(true);
+	await_ring();
 	volume = blkkin_volume_open(NULL, NULL, "test");
 }
 
@@ -50,6 +63,16 @@ void service_stop(void)
 	kill(loader, SIGTERM);
 	CHECK(waitpid(loader, &status, 0) == loader && status == 0);
 	capture_session(true);
+}
+
+void service_replace(void)
+{
+	pid_t standby = spawn(NULL);
+
+	kill(loader, SIGKILL);
+	CHECK(waitpid(loader, NULL, 0) == loader);
+	loader = standby;
+	await_ring();
 }
 
 void begin_request(struct blkkin_request *request)

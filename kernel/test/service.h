@@ -18,6 +18,9 @@ void service_start(const char *option);
 /* Returns once the library has noticed. */
 void service_stop(void);
 
+/* Kills it, and returns once another has taken over. */
+void service_replace(void);
+
 void begin_request(struct blkkin_request *request);
 
 /* The child of @parent in @stage that follows @previous, or the first. NULL if there is none. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Which span gets a call: nested ones, those of a batch, of coroutines, and of other threads. */
 #include <pthread.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <blkkin/stages/bluestore.h>
@@ -132,6 +133,40 @@ static void child_elsewhere_keeps_the_critical_path(void)
 	CHECK(!is_detached(before) && is_detached(after));
 }
 
+static void fork_leaves_the_parent_watched(void)
+{
+	const struct span *call = NULL, *last = NULL;
+	const struct capture *capture;
+	struct blkkin_request request;
+
+	begin_request(&request);
+	if (fork() == 0) {
+		blkkin_thread_leave();
+		_exit(0);
+	}
+	CHECK(wait(NULL) > 0);
+	getuid();
+	blkkin_request_end(&request, 0);
+
+	capture = capture_read();
+	while ((call = child(capture, request.span.span_id, BLKKIN_KERNEL_SYSCALL, call)))
+		last = call;
+	CHECK(last && has_text(last, BLKKIN_KERNEL_CALL, "getuid"));
+}
+
+static void another_service_takes_over(void)
+{
+	struct blkkin_request old, new;
+
+	begin_request(&old);
+	service_replace();
+	begin_request(&new);
+	blkkin_request_end(&old, 0);
+	getuid();
+	blkkin_request_end(&new, 0);
+	EXPECT_CALLS(capture_read(), new.span.span_id, "getuid");
+}
+
 int main(void)
 {
 	service_start(NULL);
@@ -140,5 +175,7 @@ int main(void)
 	coroutines_take_turns();
 	child_elsewhere_keeps_the_critical_path();
 	another_thread_ends_the_span();
+	fork_leaves_the_parent_watched();
+	another_service_takes_over();
 	return 0;
 }

@@ -5,9 +5,9 @@
 
 #include <linux/types.h>
 
-#define KERNEL_SOCKET "/run/blkkin-kernel/socket"
+#define KERNEL_FOLDER "/run/blkkin-kernel"
+#define KERNEL_SOCKET KERNEL_FOLDER "/socket"
 #define KERNEL_PROTOCOL 1
-#define KERNEL_MAX_PROCESSES 256
 #define KERNEL_MAX_TARGETS 64
 
 /* A process's only message. It is watched until it closes the connection. */
@@ -20,15 +20,23 @@ struct kernel_hello {
 
 /* The answer. It comes with two descriptors to map. */
 struct kernel_welcome {
-	__u32 ring_bytes;
-	/* The process's place among the counters. */
-	__u32 slot;
+	__u64 ring_bytes;
 };
 
 enum {
 	KERNEL_FD_RING, /* An eBPF ring buffer of this process's events, and no other's. */
-	KERNEL_FD_LOST, /* Read-only: for each slot, a __u64 that counts dropped events. */
+	KERNEL_FD_COUNTERS, /* Its struct kernel_counters. */
 	KERNEL_FD_COUNT,
+};
+
+struct kernel_counters {
+	/*
+	 * The low half counts the threads that have a focus. While it is 0, the program saves
+	 * itself the reading of user memory. The high half is that of the generation.
+	 */
+	__u64 busy;
+	/* Events that found no room. */
+	__u64 lost;
 };
 
 /* A span within this one gets the events. */

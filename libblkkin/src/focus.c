@@ -14,6 +14,7 @@
 extern const bool blkkin_on_thread[RECORD_NUMBER_MASK + 1];
 
 _Atomic uint64_t focus_generation;
+struct kernel_counters *focus_counters;
 __thread struct focus *_Atomic focus_of_thread;
 
 static struct focus *_Atomic owners[1 << (64 - OWNER_SHIFT)];
@@ -25,6 +26,17 @@ static struct {
 /* The shared layout is plain, for the eBPF program's sake. */
 #define load_shared(field) __atomic_load_n(field, __ATOMIC_ACQUIRE)
 #define store_shared(field, value) __atomic_store_n(field, value, __ATOMIC_RELEASE)
+
+/* A thread that is late must not change the count of the next generation. */
+static void count_busy(const struct focus *focus, int change)
+{
+	__u64 busy = load_shared(&focus_counters->busy);
+
+	while (busy >> 32 == focus->shared.generation >> 32 &&
+	       !__atomic_compare_exchange_n(&focus_counters->busy, &busy, busy + change, true,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		continue;
+}
 
 static struct kernel_target *find(struct focus *focus, uint64_t span_id)
 {
@@ -51,8 +63,6 @@ static void tidy(struct focus *focus)
 		}
 	}
 	store_shared(&focus->shared.count, count);
-	if (!count)
-		store_relaxed(&focus_of_thread, NULL);
 }
 
 /* The calling thread's focus if it works for any span, and otherwise NULL. */
@@ -77,7 +87,10 @@ static struct focus *prepare(struct buffer *buffer)
 		while (!atomic_compare_exchange_weak(list, &focus->next, focus))
 			continue;
 	}
-	focus->shared.generation = load_relaxed(&focus_generation);
+	/* Acquire: whoever sees a generation sees its counters. */
+	focus->shared.generation = load_acquire(&focus_generation);
+	count_busy(focus, 1);
+	store_release(&focus_of_thread, focus);
 	return focus;
 }
 
@@ -128,7 +141,6 @@ static void add(const struct blkkin_context *span, unsigned int stage)
 	store_shared(&target->span_id, span->span_id);
 	if (place == focus->shared.count)
 		store_shared(&focus->shared.count, place + 1);
-	store_release(&focus_of_thread, focus);
 }
 
 void focus_note_begin(const struct blkkin_context *span, unsigned int stage)
@@ -166,6 +178,8 @@ void focus_note_end(uint64_t span_id, blkkin_time time)
 
 	if (focus && remove_span(focus, span_id)) {
 		tidy(focus);
+		if (!focus->shared.count)
+			blkkin_thread_leave();
 		if (time != BLKKIN_NOW)
 			remember_end(span_id, time);
 		return;
@@ -199,5 +213,6 @@ void blkkin_thread_leave(void)
 	if (unlikely(focus)) {
 		store_relaxed(&focus_of_thread, NULL);
 		store_shared(&focus->shared.count, 0);
+		count_busy(focus, -1);
 	}
 }

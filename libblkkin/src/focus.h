@@ -27,6 +27,9 @@ struct focus {
 /* 0 without kernel tracing. A focus of another generation has missed ends, and is void. */
 extern _Atomic uint64_t focus_generation;
 
+/* Set before the first generation. Each has its own page, at the same address. */
+extern struct kernel_counters *focus_counters;
+
 /* NULL while the thread works for no span. */
 extern __thread struct focus *_Atomic focus_of_thread __attribute__((tls_model("initial-exec")));
 

@@ -10,22 +10,19 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <blkkin/thread.h>
-
 #include "focus.h"
 #include "stream.h"
 
 /* Waited once, so that a short-lived program is watched from its first request. */
 #define WELCOME_WAIT_MS 250
-#define RETRY_NS (10 * NS_PER_S)
+#define RETRY_NS NS_PER_S
 
 /* A program that is writing an event is done within microseconds. */
 #define BUSY_TRIES 100
 
-#define LOST_BYTES (KERNEL_MAX_PROCESSES * sizeof(uint64_t))
-
 static int connection = -1;
 static uint64_t generation, retry_ns;
+static bool complained;
 
 /*
  * Read without libbpf, which would bring libelf and zlib into every traced program. The
@@ -35,8 +32,6 @@ static uint64_t generation, retry_ns;
 static struct ring {
 	size_t page, bytes;
 	_Atomic unsigned long *consumed, *produced;
-	_Atomic uint64_t *lost;
-	uint32_t slot;
 	uint64_t lost_before;
 } ring;
 
@@ -45,6 +40,17 @@ static void *map(int fd, size_t bytes, int protection, off_t offset)
 	void *memory = mmap(NULL, bytes, protection, MAP_SHARED, fd, offset);
 
 	return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* Other threads may use the page at any time, so it is only ever replaced. -1 gives a blank one. */
+static bool map_counters(int fd)
+{
+	int flags = (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED) | (focus_counters ? MAP_FIXED : 0);
+	void *page = mmap(focus_counters, sizeof(*focus_counters), PROT_READ | PROT_WRITE, flags, fd, 0);
+
+	if (page != MAP_FAILED && !focus_counters)
+		focus_counters = page;
+	return page != MAP_FAILED;
 }
 
 static void disconnect(void)
@@ -60,8 +66,8 @@ static void disconnect(void)
 		munmap(old.consumed, old.page);
 	if (old.produced)
 		munmap(old.produced, old.page + 2 * old.bytes);
-	if (old.lost)
-		munmap(old.lost, LOST_BYTES);
+	if (old.bytes)
+		map_counters(-1);
 	if (fd >= 0)
 		close(fd);
 }
@@ -77,7 +83,7 @@ static bool say_hello(void)
 
 	if (access(KERNEL_SOCKET, W_OK) < 0)
 		return false;
-	hello.generation = generation = random_seed() | 1;
+	hello.generation = generation = random_seed() | UINT64_C(1) << 63;
 	connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	return connection >= 0 && connect(connection, &address, sizeof(address)) == 0 &&
 	       send(connection, &hello, sizeof(hello), MSG_NOSIGNAL) == sizeof(hello);
@@ -87,14 +93,9 @@ static bool map_ring(const struct kernel_welcome *welcome, const int *fds)
 {
 	ring.page = sysconf(_SC_PAGESIZE);
 	ring.bytes = welcome->ring_bytes;
-	ring.slot = welcome->slot % KERNEL_MAX_PROCESSES;
 	ring.consumed = map(fds[KERNEL_FD_RING], ring.page, PROT_READ | PROT_WRITE, 0);
 	ring.produced = map(fds[KERNEL_FD_RING], ring.page + 2 * ring.bytes, PROT_READ, ring.page);
-	ring.lost = map(fds[KERNEL_FD_LOST], LOST_BYTES, PROT_READ, 0);
-	if (!ring.consumed || !ring.produced || !ring.lost)
-		return false;
-	ring.lost_before = load_relaxed(&ring.lost[ring.slot]);
-	return true;
+	return ring.consumed && ring.produced && map_counters(fds[KERNEL_FD_COUNTERS]);
 }
 
 static bool take_welcome(void)
@@ -140,9 +141,12 @@ void kernel_tend(bool recording)
 		disconnect();
 	} else if (take_welcome()) {
 		kernel_spans_next_round();
-		store_relaxed(&focus_generation, generation);
+		__atomic_store_n(&focus_counters->busy, generation >> 32 << 32, __ATOMIC_RELAXED);
+		store_release(&focus_generation, generation);
 	} else {
-		complain("kernel tracing is off in this process; the log of blkkin-kernel may say why");
+		if (!complained)
+			complain("the kernel does not watch this process; see the log of blkkin-kernel");
+		complained = true;
 		retry_ns = clock_ns(CLOCK_MONOTONIC) + RETRY_NS;
 		disconnect();
 	}
@@ -178,7 +182,7 @@ void kernel_drain(void)
 		return;
 	kernel_spans_next_round();
 	drain_ring();
-	lost = load_relaxed(&ring.lost[ring.slot]);
+	lost = __atomic_load_n(&focus_counters->lost, __ATOMIC_RELAXED);
 	if (lost != ring.lost_before)
 		stream_drop(lost - ring.lost_before);
 	ring.lost_before = lost;
@@ -186,6 +190,7 @@ void kernel_drain(void)
 
 void kernel_forget(void)
 {
-	blkkin_thread_leave();
 	disconnect();
+	/* Not blkkin_thread_leave(), which could count for the parent. */
+	store_relaxed(&focus_of_thread, NULL);
 }

@@ -35,6 +35,7 @@ hash -r
 umount --lazy /host
 mount --make-rshared /
 systemd-machine-id-setup
+mkdir /run/blkkin-kernel
 ip link add switch type bridge
 ip link set switch up
 
@@ -43,7 +44,8 @@ boot() {
     osds=/state/disks/$node
     [ ! -d /state/memory ] || osds=/state/memory/$node
     mkdir -p "$osds"
-    set -- --bind="$osds:/srv/osds"
+    # The nodes have one kernel, so one eBPF program serves them all, as it does a real host.
+    set -- --bind="$osds:/srv/osds" --bind=/run/blkkin-kernel
     [ "$node" != client ] || set -- "$@" --bind=/state/store:/var/lib/blkkin/store
     [ ! -e /dev/kvm ] || set -- "$@" --bind=/dev/kvm
 

@@ -183,7 +183,7 @@ class Cluster:
             on_each([node for node in self._nodes.values() if node.name not in failures], work)
 
         on_nodes(CONTROL, control.OFF)
-        on_nodes(f"sleep {_SETTLE_SECONDS} && {kernel_tracing.OFF} && {COLLECTOR} session stop")
+        on_nodes(f"sleep {_SETTLE_SECONDS} && {COLLECTOR} session stop && {kernel_tracing.OFF}")
         self.collector("drain", *(f"--agent={name}" for name in self.nodes if name not in failures))
         if failures:
             raise Failure("\n".join(map(str, failures.values())))

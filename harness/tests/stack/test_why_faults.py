@@ -9,9 +9,10 @@ import faults
 import load
 from blkkin.bench import fio
 from blkkin.bench.export import nbd_export, rbd_node
+from loop_osd import on_loop_device
 from osd_site import Site
 from simulated import output, rows
-from slow_osd import dispatch_delay, slow_disk
+from slow_osd import dispatch_delay, slow_disk, starved
 
 pytestmark = pytest.mark.full
 
@@ -34,12 +35,12 @@ class Scene(Site):
     def export(self, node, **options):
         return self.enter_context(nbd_export(self.cluster, node, **options))
 
-    def why(self, fault, *options, target=None, seconds=FAULT_SECONDS, **job):
+    def why(self, fault, *options, target=None, seconds=FAULT_SECONDS, kernel=False, **job):
         """The findings, as an operator would get them while the fault lasts."""
         target = target or self.export(rbd_node(self.volume()))
         with self.running(target, **job):
             time.sleep(1)
-            with self.recording() as store:
+            with self.recording(kernel=kernel) as store:
                 faults.eventually(lambda: load.count(store, "traces"))
                 time.sleep(CALM_SECONDS)
                 with fault:
@@ -129,6 +130,17 @@ def test_noisy_neighbour(scene):
 def test_slow_disk(scene):
     findings = scene.why(slow_disk(scene.cluster, 2, 15), iodepth=4)
     assert verdict(findings, "layer", "kind", "service") == ("bluestore", "device", "osd.2")
+
+
+def test_the_kernel_shows_a_slow_disk(scene):
+    with on_loop_device(scene.cluster, 2) as disk:
+        findings = scene.why(disk.slowed(15), iodepth=4, kernel=True)
+    assert verdict(findings, "stage", "service") == ("kernel.block_device", "osd.2")
+
+
+def test_the_kernel_shows_an_osd_that_lacks_cpu(scene):
+    findings = scene.why(starved(scene.cluster, 1), iodepth=4, kernel=True)
+    assert verdict(findings, "stage", "service") == ("kernel.runnable", "osd.1")
 
 
 def test_qemu_throttling(scene):

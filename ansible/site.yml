@@ -30,6 +30,7 @@
       when: "'collector' in group_names and not blkkin_zipkin_url"
     - role: collector
       when: "'collector' in group_names and 'blkkin-collector' in packages_installed"
+      tags: collector
     - role: agent
       when: "'blkkin-collector' in packages_installed"
 

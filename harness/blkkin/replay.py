@@ -25,11 +25,15 @@ _SAMPLE_SECONDS = 10
 _START_SECONDS = 60
 
 
+def require_stopped(cluster: Cluster) -> None:
+    if any(row["recording"] for row in cluster.tracing_status()):
+        raise Failure("The cluster is being traced. Run `blkkin trace stop` first.")
+
+
 @contextmanager
 def captured(cluster: Cluster, folder: Path) -> Iterator[None]:
     """Copies what relayd writes for a block that starts and stops tracing to `folder/NODE`."""
-    if any(row["recording"] for row in cluster.tracing_status()):
-        raise Failure("The cluster is being traced. Run `blkkin trace stop` first.")
+    require_stopped(cluster)
     sessions = ["sh", "-c", f"ls -d {_RELAY}/*/* || true"]
     earlier = {}
     for node in cluster.nodes:

@@ -1,6 +1,7 @@
 """Faults for the local cluster. Each lasts for a `with` block."""
 
 import os
+import struct
 import subprocess
 import sys
 import time
@@ -91,15 +92,24 @@ def clock_skew(cluster, node, seconds):
 
     Nodes share the kernel's clock, so the OSD restarts with a preloaded library, and again
     afterwards. libfaketime cannot be used: it deadlocks with tcmalloc.
+
+    Gives a function that steps the clock to another skew while the OSD runs.
     """
     listing = cluster.run(node, ["blkkin-osd-build", "list"]).splitlines()
     (osd,) = [line.split()[0] for line in listing if line.split()[1] == "patched"]
     settings = f"/run/systemd/system/ceph-osd@{osd}.service.d/skew.conf"
     built, library = root.WORK / f"skew-{node}.so", "/usr/local/lib/skew.so"
     source = "/project/harness/tests/stack/programs/skew.c"
-    skew = f"-DSKEW_NS={round(seconds * 1e9)}LL"
+    amount = "/usr/local/lib/skew.ns"
+    skew = f'-DSKEW_FILE="{amount}"'
     root.run("gcc", "-O2", "-shared", "-fPIC", skew, source, "-o", root.inside(built))
     cluster.send(node, built, library)
+
+    def step(seconds):
+        write = (
+            "import os, sys; os.write(os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT, 0o644), %r)"
+        )
+        cluster.run(node, ["python3", "-c", write % struct.pack("q", round(seconds * 1e9)), amount])
 
     def restart():
         cluster.run(node, ["systemctl", "daemon-reload"])
@@ -109,8 +119,9 @@ def clock_skew(cluster, node, seconds):
     text = f"[Service]\nEnvironment=LD_PRELOAD={library}\n"
     cluster.run(node, ["install", "-D", "-m644", "/dev/stdin", settings], input=text)
     try:
+        step(seconds)
         restart()
-        yield
+        yield step
     finally:
-        cluster.run(node, ["rm", settings, library])
+        cluster.run(node, ["rm", settings, library, amount])
         restart()

@@ -1,4 +1,4 @@
-"""Commands that work on finished LTTng recordings."""
+"""Commands that read finished LTTng recordings, and those that measure collection."""
 
 from pathlib import Path
 from typing import Annotated
@@ -70,3 +70,19 @@ def replay(
         figures = measure(folders or [Path(scratch)], nodes, minutes * 60)
     rows = [{"figure": name, "value": value} for name, value in figures.items()]
     print_table([figures] if as_json else rows, as_json=as_json)
+
+
+@commands.command()
+def delay(
+    seconds: Annotated[int, typer.Option(min=1, max=600, help="How long to write for.")] = 30,
+    as_json: Json = False,
+) -> None:
+    """Measure on the local cluster how soon after its end a request is in the store and in Zipkin.
+
+    Example: sudo blkkin delay --seconds 60
+    """
+    from blkkin import cluster
+    from blkkin.delay import measure
+    from blkkin.output import print_table
+
+    print_table(measure(cluster.require_running(None), seconds), as_json=as_json)

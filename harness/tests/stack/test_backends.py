@@ -17,6 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 from blkkin import collector
 from blkkin.bench import fio
 from blkkin.build import root
+from blkkin.cluster import playbook
 from blkkin.errors import Failure
 from blkkin.store import open_store
 from blkkin.store.backends import send_to_zipkin
@@ -34,9 +35,9 @@ def get(url, **parameters):
         return json.load(direct.open(f"{url}?{urllib.parse.urlencode(parameters)}", timeout=60))
 
 
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return f"127.0.0.1:{server.getsockname()[1]}"
+def free_address(host="127.0.0.1"):
+    with socket.create_server((host, 0)) as server:
+        return f"{host}:{server.getsockname()[1]}"
 
 
 @contextmanager
@@ -200,13 +201,50 @@ def test_prometheus_scrapes_the_stages_and_the_pipelines_health(cluster, export,
         assert value("count(blkkin_agent_spool_bytes)") == len(cluster.nodes)
 
 
-@pytest.mark.full
-def test_the_opentelemetry_collectors_receiver_accepts_a_trace(stored):
+@pytest.fixture(scope="module")
+def otlp_receiver():
+    """The OpenTelemetry Collector's. It prints each request that it accepts as a line."""
     root.prepare(["golang-go"])
     source = "/project/harness/tests/stack/programs/otlp_receiver"
     go = ["env", "GOPATH=/build/otlp/path", "GOCACHE=/build/otlp/cache", "go"]
     root.run(*go, "build", "-C", source, "-buildvcs=false", "-o", "/build/otlp/receiver")
+    return "/build/otlp/receiver"
 
+
+@pytest.mark.full
+def test_the_playbook_points_the_collector_at_the_users_own_servers(
+    cluster, image, export, recording, otlp_receiver
+):
+    def configure(**variables):
+        options = "--limit=client --tags=packages,collector"
+        playbook.run("site.yml", cluster.inventory, variables=variables, options=options)
+
+    zipkin = f"http://{cluster.node('client').address}:9412"
+    otlp = free_address(str(cluster.site.subnet[1]))
+    java = "exec java -Xmx256m -XX:TieredStopAtLevel=1 -jar /usr/local/lib/blkkin/zipkin-*.jar"
+    with (
+        cluster.spawn("client", ["sh", "-c", f"{java} --server.port=9412"]),
+        in_build_root(otlp_receiver, otlp) as receiver,
+    ):
+        try:
+            configure(blkkin_zipkin_url=zipkin, collector_otlp_url=f"http://{otlp}")
+            eventually(lambda: get(f"{zipkin}/health"))
+            with recording("all") as store, running(cluster, export):
+                resources = json.loads(receiver.stdout.readline())["resourceSpans"]
+        finally:
+            configure()
+        spans = [span for resource in resources for span in resource["scopeSpans"][0]["spans"]]
+        trace_id = spans[0]["traceId"]
+        shown = eventually(lambda: get(f"{zipkin}/api/v2/trace/{trace_id}"))
+    received = {span["spanId"] for span in spans if span["traceId"] == trace_id}
+    assert received == {span["id"] for span in shown}
+    stored = query(store, f"SELECT span_id FROM spans WHERE trace_id = '{trace_id[16:]}'")
+    assert received >= {f"{row['span_id']:016x}" for row in stored} != set()
+    assert not get(f"{cluster.zipkin_url}/api/v2/trace/{trace_id}")
+
+
+@pytest.mark.full
+def test_the_opentelemetry_collectors_receiver_accepts_a_trace(stored, otlp_receiver):
     (write,) = stored.rows("FROM traces WHERE op = 'write' LIMIT 1")
     trace, address = stored.trace(write["trace_id"]), free_address()
     text = json.dumps({**trace, "now_ns": stored.now_ns})
@@ -215,7 +253,7 @@ def test_the_opentelemetry_collectors_receiver_accepts_a_trace(stored):
         with suppress(Failure):
             return collector.run(["export", "--otlp", f"http://{address}"], input=text)
 
-    with in_build_root("/build/otlp/receiver", address) as receiver:
+    with in_build_root(otlp_receiver, address) as receiver:
         eventually(send)
         resources = json.loads(receiver.stdout.readline())["resourceSpans"]
 

@@ -2,12 +2,14 @@
 
 import json
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
-from faults import eventually, partition
-from load import count, filled_export, running
+from blkkin.errors import Failure
+from blkkin.paths import PROJECT
+from faults import eventually, partition, wait_until_clean
+from load import count, filled_export, query, running
 
 full = pytest.mark.full
 
@@ -46,6 +48,11 @@ class Load:
 
     def writes(self, condition="true"):
         return count(self.store, f"traces WHERE op = 'write' AND {condition}")
+
+    def missing_batches(self):
+        """The services that the store knows to have lost some."""
+        losses = query(self.store, "FROM losses WHERE cause = 'missing_batches'")
+        return {row["service"] for row in losses}
 
     def assert_each_request_stored_once(self):
         assert self.writes("state = 'complete'") == self.writes() == self.requests
@@ -161,6 +168,8 @@ def test_a_full_spool_disk_loses_nothing_that_relayd_still_holds(cluster, loaded
 def assert_gap_is_shown(load):
     """Requests went on during the fault, and each is in the store as what it is."""
     assert load.writes("state = 'complete'") < load.writes() == load.requests
+    assert load.writes("state = 'cut'") == 0
+    assert load.missing_batches() == {"osd.1"}
     load.assert_no_partial_trace_is_complete()
 
 
@@ -179,6 +188,12 @@ def test_requests_whose_roots_were_lost_show_as_incomplete(cluster, loaded):
         kill(cluster, "client", "blkkin-relayd")
     assert load.writes("state = 'complete'") < load.requests
     assert count(load.store, "traces WHERE state <> 'complete'") > 0
+    assert (
+        query(load.store, "SELECT service FROM counters LIMIT 1")[0]["service"]
+        in load.missing_batches()
+    )
+    counted = query(load.store, "SELECT max(requests) AS n FROM counters WHERE op = 'write'")
+    assert counted == [{"n": load.requests}]
     load.assert_no_partial_trace_is_complete()
 
 
@@ -200,3 +215,46 @@ def test_tracing_resumes_after_a_dying_process_stalls_the_buffers(cluster, loade
             assert cluster.run("node2", ["sh", "-c", die, "sh", STALL_BUFFERS, cpu]) == "139\n"
         eventually(lambda: load.agent("node2")["session_restarts"] > restarts)
     assert_gap_is_shown(load)
+
+
+@full
+def test_an_agent_without_the_clusters_credentials_is_refused(cluster):
+    """It trusts the collector, and has a certificate from an authority of its own."""
+    script = """
+        cd "$(mktemp -d)"; trap 'kill $!; rm -r "$PWD"' EXIT
+        sh -s . 2>/dev/null; cp /etc/blkkin/ca.crt .
+        "$0" agent --name=stranger --collector="$1:7390" --tls=. --state=. --traces=relay 2>log &
+        until grep 'fatal alert' log; do sleep 0.2; done
+    """
+    (collector,) = cluster.group("collector")
+    journal = ["journalctl", "--unit=blkkin-collector", f"--since=@{time.time() - 1:.0f}"]
+    command = ["sh", "-ec", script, "/opt/blkkin/bin/blkkin-collector", collector.address]
+    cluster.run("node2", command, input=(PROJECT / "collector/make-credentials.sh").read_text())
+    refusal = f"Refused {cluster.node('node2').address}"
+    eventually(lambda: refusal in cluster.run(collector.name, journal))
+    agents = cluster.collector("status")["agents"]
+    assert {agent["name"] for agent in agents if agent["connected"]} == set(cluster.nodes)
+    assert len(agents) == len(cluster.nodes)
+
+
+@full
+def test_a_rebooted_node_is_traced_again_by_itself(cluster, export, recording):
+    def boot():
+        with suppress(Failure):
+            return cluster.run("node2", ["cat", "/proc/sys/kernel/random/boot_id"], timeout=10)
+
+    with recording("all") as store, running(cluster, export) as fio:
+        load, before = Load(cluster, store), boot()
+        load.await_tracing()
+        with suppress(Failure):  # The connection may end first.
+            cluster.run("node2", ["systemctl", "reboot"])
+        eventually(lambda: boot() not in (None, before))
+        wait_until_clean(cluster)
+        again = f"spans WHERE service = 'osd.1' AND start_ns > {time.time_ns()}"
+        whole = f"state = 'complete' AND trace_key IN (SELECT trace_key FROM {again})"
+        eventually(lambda: load.writes(whole) >= 20)
+    assert load.writes() == fio.result.requests
+    assert count(store, "clocks WHERE offset_ns = 0") == len(cluster.nodes)
+    # Meanwhile writes went to two OSDs, so whole traces differ in size.
+    unfinished = "SELECT trace_key FROM spans WHERE duration_ns IS NULL"
+    assert load.writes(f"state = 'complete' AND trace_key IN ({unfinished})") == 0

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from blkkin import delay
 from blkkin.bench import fio
 from faults import clock_skew, eventually, link_delay, wait_until_clean
 from load import SIZE, count, filled_export, frozen, query, running
@@ -36,6 +37,19 @@ def await_counters(store, requests):
     eventually(lambda: [row["requests"] for row in query(store, COUNTED)] == [requests])
 
 
+def assert_causal(store):
+    # Each side of a round trip lies within it, and each network span joins its neighbours.
+    outside = """
+        spans s JOIN spans p ON (s.trace_key, s.parent_id) = (p.trace_key, p.span_id)
+        WHERE s.stage IN ('msgr.frame', 'msgr.network') AND (s.start_ns < p.start_ns
+              OR s.start_ns + s.duration_ns > p.start_ns + p.duration_ns)"""
+    unjoined = """
+        spans n ANTI JOIN (FROM spans WHERE stage = 'msgr.receive') r
+        ON (r.trace_key, r.parent_id, r.start_ns)
+         = (n.trace_key, n.parent_id, n.start_ns + n.duration_ns) WHERE n.stage = 'msgr.network'"""
+    assert count(store, outside) == count(store, unjoined) == 0
+
+
 def stall(cluster, seconds):
     """osd.1, which every write needs, stands still."""
     script = 'p=$(systemctl show --value -p MainPID "$0"); kill -STOP $p; sleep $1; kill -CONT $p'
@@ -43,21 +57,19 @@ def stall(cluster, seconds):
 
 
 def test_a_request_is_queryable_while_the_recording_goes_on(cluster, export, recording):
-    """With -s, this prints how long that takes."""
-    latest = "SELECT max(start_ns + duration_ns) AS end FROM traces WHERE state = 'complete'"
     with recording("all") as store, running(cluster, export):
         await_writes(store)
-        lags = []
-        for _ in range(30):
-            end_ns = query(store, latest)[0]["end"]
-            lags.append((time.time_ns() - end_ns) / 1e9)
-            time.sleep(0.1)
-    print(f"The newest request in the store was at most {max(lags):.2f} s old.")
-    assert 0 < min(lags) < 30
     uneven = """(
         SELECT trace_key FROM traces t JOIN spans USING (trace_key)
         GROUP BY trace_key, t.duration_ns HAVING sum(critical_ns) IS DISTINCT FROM t.duration_ns)"""
     assert count(store, uneven) == count(store, "losses") == 0
+
+
+@full
+def test_the_delay_until_a_request_can_be_seen_is_measured(cluster):
+    stored, shown = delay.measure(cluster, 4)
+    assert 0 < shown["seen"] <= stored["seen"] <= stored["requests"]
+    assert 0 < stored["min_s"] <= shown["min_s"] <= shown["max_s"] < 60
 
 
 def test_a_stopped_osd_and_the_requests_that_it_holds_are_named(cluster, export, recording):
@@ -172,13 +184,31 @@ def test_skewed_clocks_are_measured_and_corrected(cluster, export, recording):
     assert {row["host"]: row["offset_ns"] for row in clocks} == expected
     assert shown == expected
     assert count(store, f"traces WHERE state = 'complete' AND start_ns > {before}") >= requests
-    # Each side of a round trip lies within it, and each network span joins its neighbours.
-    outside = """
-        spans s JOIN spans p ON (s.trace_key, s.parent_id) = (p.trace_key, p.span_id)
-        WHERE s.stage IN ('msgr.frame', 'msgr.network') AND (s.start_ns < p.start_ns
-              OR s.start_ns + s.duration_ns > p.start_ns + p.duration_ns)"""
-    unjoined = """
-        spans n ANTI JOIN (FROM spans WHERE stage = 'msgr.receive') r
-        ON (r.trace_key, r.parent_id, r.start_ns)
-         = (n.trace_key, n.parent_id, n.start_ns + n.duration_ns) WHERE n.stage = 'msgr.network'"""
-    assert count(store, outside) == count(store, unjoined) == 0
+    assert_causal(store)
+
+
+@full
+def test_a_wall_clock_that_is_stepped_under_load_distorts_nothing(cluster, export, recording):
+    def offset():
+        rows = cluster.tracing_status()
+        return next(row["clock_offset_ns"] for row in rows if row["node"] == "node2")
+
+    with (
+        clock_skew(cluster, "node2", 0) as step,
+        recording("all") as store,
+        running(cluster, export) as load,
+    ):
+        for skew in (8, 1):
+            await_writes(store)
+            step(skew)
+            eventually(lambda skew=skew: offset() == pytest.approx(skew * 1e9, abs=1e6))
+        await_writes(store)
+
+    whole = "traces WHERE op = 'write' AND state = 'complete'"
+    assert (count(store, whole), count(store, "losses")) == (load.result.requests, 0)
+    # A step in any span would make it outlast its request.
+    outlasting = """
+        spans s JOIN traces t USING (trace_key)
+        WHERE s.duration_ns < 0 OR s.stage = 'msgr.network' AND s.duration_ns > t.duration_ns"""
+    assert count(store, outlasting) == 0
+    assert_causal(store)

@@ -25,6 +25,8 @@
     - role: lttng
     - role: kernel
       when: "'blkkin-kernel' in packages_installed"
+    - role: libvirt
+      when: "'clients' in group_names and 'libvirt-daemon-driver-qemu' in survey_facts.packages"
     - role: credentials
     - role: zipkin
       when: "'collector' in group_names and not blkkin_zipkin_url"

@@ -16,6 +16,18 @@ from blkkin.errors import Failure
 LIBVIRT_SANDBOX = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
 MEMORY = "384M"
 
+VERIFY_UNTIL_TOLD = """
+while [ ! -e /tmp/stop ]; do
+    fio --name=verify --filename=$(disk data) --direct=1 --ioengine=libaio --iodepth=8 \\
+        --rw=randwrite --size=2M --verify=crc32c --randrepeat=0 >/tmp/log &&
+        echo passed || echo failed
+done >/tmp/rounds 2>&1 &
+"""
+TWO_MORE_ROUNDS = """
+enough=$(($(wc -l </tmp/rounds) + 2))
+while [ $(wc -l </tmp/rounds) -lt $enough ]; do sleep 0.2; done
+"""
+
 _KVM_PROBE_SECONDS = 6
 _STATUS = re.compile(r"\nguest: status (\d+)\n")
 

@@ -111,6 +111,10 @@ def start(
         bool,
         typer.Option("--kernel", help="Add system calls, time off the CPU and block I/O."),
     ] = False,
+    root: Annotated[
+        str,
+        typer.Option(metavar="client|osd", help="With osd, stock clients' traces begin at OSDs."),
+    ] = "client",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Record here, not in the cluster's store.")
     ] = None,
@@ -123,7 +127,7 @@ def start(
     from blkkin import cluster as clusters
     from blkkin.cluster import control
 
-    control.render(sample, keep_slower_than, volume or (), vm or ())
+    control.render(sample, keep_slower_than, volume or (), vm or (), root)
     cluster = clusters.require_running(inventory)
     cluster.start_tracing(
         sample,
@@ -132,6 +136,7 @@ def start(
         volumes=volume or (),
         vms=vm or (),
         kernel=kernel,
+        root=root,
     )
     print(f"Tracing until `blkkin trace stop`. Zipkin: {cluster.zipkin_url}")
 

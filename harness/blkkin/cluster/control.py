@@ -7,6 +7,7 @@ from blkkin.errors import BadInput
 
 OFF = "sample off\n"
 DEFAULT_SAMPLE = "10/s"
+DEFAULT_ROOT = "client"
 
 _MAX_COUNT = 10**9
 _DAY_NS = 86400 * 10**9
@@ -43,12 +44,19 @@ def render(
     keep_slower_than: str | None = None,
     volumes: Sequence[str] = (),
     vms: Sequence[str] = (),
+    root: str = DEFAULT_ROOT,
 ) -> str:
     """With named volumes or VMs, the others are not traced."""
+    if root not in (DEFAULT_ROOT, "osd"):
+        raise BadInput(f"{root!r} is not a root. Give client or osd.")
+    if root == "osd" and vms:
+        raise BadInput("An OSD does not know VMs' names. With --root osd, choose by --volume.")
     setting = f"sample {parse_sample(sample)}"
     scopes = [f"vm {_name('VM', name)}" for name in vms]
     scopes += [f"volume {_name('volume', name)}" for name in volumes]
     lines = ["sample off", *(f"{setting} {scope}" for scope in scopes)] if scopes else [setting]
     if keep_slower_than is not None:
         lines.append(f"keep-slower-than {_nanoseconds(keep_slower_than)}ns")
+    if root != DEFAULT_ROOT:
+        lines.append(f"root {root}")
     return "".join(f"{line}\n" for line in lines)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -97,14 +96,14 @@ def _installed(node: Facts, built: Mapping[str, str]) -> Iterator[tuple[str, str
     for package, version in node["packages"].items():
         if built.get(package, version) != version:
             yield NOTE, f"{package} is not the one that was built last.", _UP
-        # Our versions end with the time of the build.
-        stock = datetime.fromtimestamp(node["stock_times"].get(package, 0), UTC)
-        if f"{stock:%Y%m%d%H%M%S}" > version.rpartition("+")[2]:
-            yield (
-                PROBLEM,
-                f"{package} is older than the stock package of {stock:%F}, and may lack its fixes.",
-                "Rebuild it from that release, or go back to stock with switch.yml.",
-            )
+    for package, stock in node["newer_stock"].items():
+        yield (
+            PROBLEM,
+            f"{package} is older than the stock package, {stock}, and may lack its fixes.",
+            "Rebuild it as docs/rollout.md says under Upgrades, or go back to stock.",
+        )
+    if "clients" in node["groups"] and node["lacks_apparmor_rules"]:
+        yield PROBLEM, "libvirt's AppArmor rules do not admit the patched QEMU.", _UP
 
 
 def _running(node: Facts) -> Iterator[tuple[str, str, str]]:
@@ -127,7 +126,8 @@ def _running(node: Facts) -> Iterator[tuple[str, str, str]]:
         elif not process["patched"] and process["unit"] in node["selected"]:
             yield PROBLEM, f"{name} should be patched, and runs the stock program.", _UP
         elif not process["patched"] and process["program"] != "ceph-osd":
-            yield NOTE, f"{name} runs stock QEMU.", "Start it from /opt/blkkin/qemu/bin."
+            remedy = "Move it with `blkkin-migrate`, or trace it with `--root osd`."
+            yield NOTE, f"{name} runs stock QEMU.", remedy
 
 
 def _is_sampling(control: str) -> bool:

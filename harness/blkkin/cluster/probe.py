@@ -6,7 +6,7 @@ import subprocess
 from itertools import pairwise
 from pathlib import Path
 
-_STOCK_PROGRAMS = {"blkkin-ceph": "/usr/bin/ceph-osd", "blkkin-qemu": "/usr/bin/qemu-img"}
+_APPARMOR = Path("/etc/apparmor.d/abstractions")
 
 
 def _output(*command: str) -> str:
@@ -16,12 +16,26 @@ def _output(*command: str) -> str:
         return ""
 
 
+def _installed(*fields: str) -> list[list[str]]:
+    columns = "\t".join(f"${{{field}}}" for field in ("db:Status-Status", *fields))
+    rows = (line.split("\t") for line in _output("dpkg-query", "-Wf", columns + "\n").splitlines())
+    return [row[1:] for row in rows if row[0] == "installed"]
+
+
 def _packages() -> dict[str, str]:
-    listing = _output(
-        "dpkg-query", "-Wf", "${db:Status-Status} ${Package} ${Version}\n", "*blkkin*"
-    )
-    rows = (line.split() for line in listing.splitlines())
-    return {row[1]: row[2] for row in rows if row[0] == "installed"}
+    return {name: version for name, version in _installed("Package", "Version") if "blkkin" in name}
+
+
+def _newer_stock() -> dict[str, str]:
+    """For each of our packages whose source is behind a stock package here, that one's version."""
+    rows = _installed("Package", "Built-Using", "source:Package", "source:Version")
+    return {
+        name: version
+        for name, used, _, _ in rows
+        if "blkkin" in name and (ours := re.match(r"(\S+) \(= (\S+)\)", used))
+        for version in sorted({version for _, _, source, version in rows if source == ours[1]})
+        if subprocess.call(["dpkg", "--compare-versions", version, "gt", ours[2]]) == 0
+    }
 
 
 def _services() -> dict[str, str]:
@@ -74,7 +88,6 @@ def _processes() -> list[dict[str, object]]:
 def main() -> None:
     control = Path("/etc/blkkin/control")
     selected = Path("/etc/systemd/system").glob("ceph-osd@*.service.d/blkkin.conf")
-    stock = {name: Path(file) for name, file in _STOCK_PROGRAMS.items()}
     state = {
         "packages": _packages(),
         "services": _services(),
@@ -82,8 +95,9 @@ def main() -> None:
         "control": control.read_text(errors="replace") if control.exists() else None,
         "selected": [file.parent.name.removesuffix(".service.d") for file in selected],
         "switching": [file.name for file in Path("/var/lib/blkkin/switching").glob("*")],
-        # A packaged file's time is that of the package's release.
-        "stock_times": {name: f.stat().st_mtime for name, f in stock.items() if f.exists()},
+        "newer_stock": _newer_stock(),
+        "lacks_apparmor_rules": (_APPARMOR / "libvirt-qemu").exists()
+        and not (_APPARMOR / "libvirt-qemu.d/blkkin").exists(),
     }
     print(json.dumps(state))
 

@@ -3,20 +3,8 @@
 import pytest
 
 from blkkin.store import open_store
-from guest import LIBVIRT_SANDBOX, boot, migrate
+from guest import LIBVIRT_SANDBOX, TWO_MORE_ROUNDS, VERIFY_UNTIL_TOLD, boot, migrate
 from qemu_traces import assert_whole, blockdev, traces, uncached
-
-VERIFY_UNTIL_TOLD = """
-while [ ! -e /tmp/stop ]; do
-    fio --name=verify --filename=$(disk data) --direct=1 --ioengine=libaio --iodepth=8 \\
-        --rw=randwrite --size=2M --verify=crc32c --randrepeat=0 >/tmp/log &&
-        echo passed || echo failed
-done >/tmp/rounds 2>&1 &
-"""
-TWO_MORE_ROUNDS = """
-enough=$(($(wc -l </tmp/rounds) + 2))
-while [ $(wc -l </tmp/rounds) -lt $enough ]; do sleep 0.2; done
-"""
 
 
 @pytest.mark.full

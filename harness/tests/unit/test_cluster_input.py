@@ -49,6 +49,14 @@ def test_a_name_cannot_add_a_setting():
         control.render("all", volumes=["a\nsample all"])
 
 
+def test_roots_at_the_osd_go_by_volume_and_not_by_vm():
+    assert control.render("all", volumes=["rbd/a"], root="osd").endswith("rbd/a\nroot osd\n")
+    with pytest.raises(BadInput, match="does not know VMs"):
+        control.render("all", vms=["web"], root="osd")
+    with pytest.raises(BadInput, match="not a root"):
+        control.render("all", root="qemu")
+
+
 def test_the_collector_never_gets_a_folder_with_other_files(tmp_path):
     assert store_folder(tmp_path) == tmp_path
     assert store_folder(tmp_path / "new") == tmp_path / "new"

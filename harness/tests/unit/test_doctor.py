@@ -23,7 +23,8 @@ def seen(agent=(), **changes):
         "control": "sample 10/s\n",
         "selected": ["ceph-osd@0"],
         "switching": [],
-        "stock_times": {"blkkin-ceph": 1_700_000_000},
+        "newer_stock": {},
+        "lacks_apparmor_rules": False,
     }
     agents = [{"name": "a", "connected": True, "recording": True, "lost": {}} | dict(agent)]
     ceph = {"status": "HEALTH_OK", "checks": {}}
@@ -45,7 +46,8 @@ def test_a_sound_cluster_has_no_findings(control):
         (seen(processes=[process(configured=False)]), "started before /etc/blkkin/control"),
         (seen(processes=[process(patched=False)]), "should be patched"),
         (seen(switching=["0"]), "osd.0 was interrupted"),
-        (seen(stock_times={"blkkin-ceph": 1_900_000_000}), "older than the stock package of 2030"),
+        (seen(newer_stock={"blkkin-ceph": "18.2.7-2"}), "older than the stock package, 18.2.7-2"),
+        (seen(groups={"collector", "clients"}, lacks_apparmor_rules=True), "AppArmor"),
         (seen(agent={"connected": False}), "does not reach the collector"),
         (seen(error="Cannot reach a"), "Cannot reach a"),
     ],

@@ -10,7 +10,7 @@
   when: osd_switch_pending | length > 0
   vars:
     osd_switch_pending: >-
-      {{ osd_switch_found.stdout_lines | select('in', osd_switch_only or osd_switch_found.stdout_lines) }}
+      {{ osd_switch_plan | default(osd_switch_found.stdout_lines) | select('in', osd_switch_found.stdout_lines) }}
   block:
     - name: Name them
       ansible.builtin.debug:

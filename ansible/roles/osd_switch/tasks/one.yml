@@ -46,42 +46,29 @@
     - name: Restart osd.{{ osd_switch_id }}
       ansible.builtin.command:
         argv: [blkkin-osd-build, restart, "{{ osd_switch_start_seconds }}", "{{ osd_switch_id }}"]
-      register: osd_switch_restart
-      when: "'up' in osd_switch_note.stdout | from_json"
+      when: osd_switch_was_up | bool
       changed_when: true
   rescue:
-    - name: Put it back on stock
+    - name: Give up on it
+      ansible.builtin.import_tasks: revert.yml
+
+- name: Let it catch up
+  ansible.builtin.import_tasks: clean.yml
+
+# One that crashes under load has no placement groups left to wait for.
+- name: Check that it has lasted
+  block:
+    - name: Check that it still runs
       ansible.builtin.command:
-        argv: "{{ ['blkkin-osd-build'] + item }}"
-      loop:
-        - [select, "{{ osd_switch_id }}", stock]
-        - [restart, "{{ osd_switch_start_seconds }}", "{{ osd_switch_id }}"]
-      changed_when: true
+        argv: [blkkin-osd-build, verify, "{{ osd_switch_id }}"]
+      when: osd_switch_was_up | bool
+      changed_when: false
+  rescue:
+    - name: Give up on it
+      ansible.builtin.import_tasks: revert.yml
 
-- name: Read the epoch in which it came up
-  ansible.builtin.command:
-    argv: "{{ osd_switch_ceph + ['osd', 'info', osd_switch_id] }}"
-  delegate_to: "{{ osd_switch_admin_host }}"
-  register: osd_switch_after
-  changed_when: false
-
-# Figures from before the restart would call them clean too early.
-- name: Wait until its placement groups are clean again
-  ansible.builtin.command:
-    argv: "{{ osd_switch_ceph + ['pg', 'ls-by-osd', osd_switch_id] }}"
-  delegate_to: "{{ osd_switch_admin_host }}"
-  register: osd_switch_groups
-  until: >-
-    osd_switch_groups.rc == 0
-    and osd_switch_stats | rejectattr('state', 'search', 'active[+]clean') | length == 0
-    and osd_switch_stats | rejectattr('reported_epoch', 'ge', osd_switch_up | int) | length == 0
-  retries: "{{ osd_switch_health_seconds | int // 2 }}"
-  delay: 2
-  when: "'up' in osd_switch_note.stdout | from_json"
-  changed_when: false
-  vars:
-    osd_switch_stats: "{{ (osd_switch_groups.stdout | from_json).pg_stats | default([]) }}"
-    osd_switch_up: "{{ (osd_switch_after.stdout | from_json).up_from }}"
+    - name: Let it catch up on stock
+      ansible.builtin.import_tasks: clean.yml
 
 - name: Restore its flags
   ansible.builtin.command:
@@ -95,9 +82,9 @@
     path: /var/lib/blkkin/switching/{{ osd_switch_id }}
     state: absent
 
-- name: Stop at an OSD that did not start
+- name: Stop at an OSD that failed
   ansible.builtin.fail:
     msg: >-
-      osd.{{ osd_switch_id }} did not start and is back on stock. No further OSD was touched.
-      {{ osd_switch_restart.stderr }}
-  when: osd_switch_restart is failed
+      osd.{{ osd_switch_id }} failed and is back on stock. No further OSD was touched.
+      {{ osd_switch_failure }}
+  when: osd_switch_failure is defined

@@ -37,6 +37,7 @@ all:
         osd_mclock_max_capacity_iops_hdd: 21500
         osd_mclock_max_sequential_bandwidth_hdd: 1200M
         osd_op_num_shards: 2
+        bdev_aio_max_queue_depth: 128
         osd_op_num_threads_per_shard: 2
         # A file counts as a rotating disk, whose small writes are all deferred.
         bluestore_debug_enforce_settings: ssd

@@ -1,20 +1,17 @@
 """The test guest of `recipes/guest`, booted on the client node, and QEMU's monitor."""
 
-import base64
 import json
-import re
 import secrets
 import signal
-import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from itertools import islice
 
+from blkkin.bench.guest import MEMORY as MEMORY
+from blkkin.bench.guest import Console, accelerator, await_output, qemu
 from blkkin.errors import Failure
 
 LIBVIRT_SANDBOX = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
-MEMORY = "384M"
 
 VERIFY_UNTIL_TOLD = """
 while [ ! -e /tmp/stop ]; do
@@ -27,21 +24,6 @@ TWO_MORE_ROUNDS = """
 enough=$(($(wc -l </tmp/rounds) + 2))
 while [ $(wc -l </tmp/rounds) -lt $enough ]; do sleep 0.2; done
 """
-
-_KVM_PROBE_SECONDS = 6
-_STATUS = re.compile(r"\nguest: status (\d+)\n")
-
-
-def _await_output(process, find, what, timeout):
-    """Returns the first true result of `find` on the process's output."""
-    deadline = time.monotonic() + timeout
-    while True:
-        ended = process.poll() is not None
-        if found := find(process.output()):
-            return found
-        if ended or time.monotonic() > deadline:
-            raise Failure(f"No {what} came:\n{process.output()[-2000:]}\n{process.errors()}")
-        time.sleep(0.05)
 
 
 class Monitor:
@@ -58,7 +40,7 @@ class Monitor:
             messages = map(json.loads, output.split("\n")[:-1])
             return next(islice(filter(wanted, messages), skip, None), None)
 
-        return _await_output(self._process, find, what, 120)
+        return await_output(self._process, find, what, 120)
 
     def __call__(self, command, **arguments):
         """Runs a command. An underscore in an argument's name stands for a hyphen."""
@@ -81,50 +63,10 @@ class Monitor:
         self("human-monitor-command", command_line=f'qemu-io -d {device} "{command}"')
 
 
-class Guest:
+class Guest(Console):
     def __init__(self, process, qmp):
-        self.process = process
+        super().__init__(process)
         self.qmp = qmp
-        self._seen = 0
-
-    def start(self, script):
-        self.process.write(base64.b64encode(script.encode()).decode() + "\n")
-
-    def finish(self, timeout=300):
-        """Waits for the script that was started last, and returns its output."""
-        status = _await_output(
-            self.process, lambda text: _STATUS.search(text, self._seen), "answer", timeout
-        )
-        output, self._seen = status.string[self._seen : status.start()], status.end()
-        if status[1] != "0":
-            raise Failure(f"The guest's script failed with status {status[1]}:\n{output}")
-        return output
-
-    def run(self, script, timeout=300):
-        """Runs `sh -e`. There, `$(disk SERIAL)` is the block device with that serial number."""
-        self.start(script)
-        return self.finish(timeout)
-
-
-def _qemu(accelerator, *kernel_options):
-    kernel_options = ("console=ttyS0", "loglevel=1", "panic=-1", *kernel_options)
-    return [
-        *("qemu-system-x86_64", "-accel", accelerator, "-m", MEMORY),
-        *("-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio"),
-        *("-kernel", "/opt/blkkin/guest/vmlinux", "-initrd", "/opt/blkkin/guest/initramfs"),
-        *("-append", " ".join([*kernel_options, "cryptomgr.notests", "mitigations=off"])),
-    ]
-
-
-@cache
-def accelerator(cluster):
-    """KVM if a guest really runs under it. Nested, /dev/kvm may open and then hang."""
-    try:
-        probe = _qemu("kvm", "rdinit=/bin/echo", "--", "alive")
-        output = cluster.run(cluster.client, probe, timeout=_KVM_PROBE_SECONDS)
-    except Failure:
-        return "tcg"
-    return "kvm" if "alive" in output else "tcg"
 
 
 @contextmanager
@@ -138,7 +80,7 @@ def connect(cluster, socket):
 @contextmanager
 def _start(cluster, options, stock):
     socket = f"/run/guest-{secrets.token_hex(4)}.qmp"
-    command = [*_qemu(accelerator(cluster)), "-qmp", f"unix:{socket},server=on,wait=off", *options]
+    command = [*qemu(accelerator(cluster)), "-qmp", f"unix:{socket},server=on,wait=off", *options]
     with cluster.spawn(cluster.client, command, stock=stock) as process, ExitStack() as stack:
         try:
             qmp = stack.enter_context(connect(cluster, socket))

@@ -2,13 +2,15 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from blkkin.bench.jobs import Job
+from blkkin.bench.workloads import VOLUME_BYTES
 from blkkin.errors import BadInput
 
 MODES = ("off", "stopped", "live")
 CONTROL = "control"
-"""`off` a second time. Its difference from `off` is the noise of the measurement."""
+"""The baseline a second time. Its difference from that is the noise of the measurement."""
 
 MAX_ROUNDS = 999
 MAX_SECONDS = 600
@@ -20,10 +22,6 @@ class Mode:
     sample: str | None = None
 
     @property
-    def stock(self) -> bool:
-        return self.name in ("off", CONTROL)
-
-    @property
     def folder(self) -> str:
         if self.sample in (None, "all"):
             return self.name
@@ -32,12 +30,13 @@ class Mode:
 
 @dataclass(frozen=True)
 class Trial:
-    """One run of fio."""
+    """One run of the tool."""
 
     path: str
     workload: str
     mode: Mode
     round: int
+    stock: bool
 
     @property
     def name(self) -> str:
@@ -51,7 +50,25 @@ class Plan:
     modes: list[str]
     samples: list[str]
     rounds: int
+    """Those after them are made only to narrow the intervals."""
     seconds: float
+    jobs: dict[str, list[Job]] = field(default_factory=dict)
+    """The workloads that came from job files."""
+    guest: bool = False
+    kernel: bool = False
+    """`live` traces the kernel too."""
+    volume_bytes: int = VOLUME_BYTES
+    max_iops: int | None = None
+    max_mb_per_s: int | None = None
+    """The load cap has both or neither."""
+    shared: bool = False
+    """The cluster is not one that BlkKin made, so others depend on it."""
+    without_off: list[str] = field(default_factory=list)
+    """Paths on which `off` cannot be measured."""
+    budget: float | None = field(default=None, compare=False)
+    """The overhead that the user accepts, in percent."""
+    notes: list[str] = field(default_factory=list, compare=False)
+    """What a reader of the figures has to know."""
 
     def __post_init__(self) -> None:
         for mode in self.modes:
@@ -62,17 +79,33 @@ class Plan:
         if not 0.1 <= self.seconds <= MAX_SECONDS:
             raise BadInput(f"--seconds must be from 0.1 to {MAX_SECONDS}.")
 
-    def variants(self) -> list[Mode]:
-        variants = [Mode("off"), Mode(CONTROL)] * ("off" in self.modes)
-        variants += [Mode("stopped")] * ("stopped" in self.modes)
-        return variants + [Mode("live", sample) for sample in self.samples if "live" in self.modes]
+    def _modes(self, path: str) -> list[str]:
+        return [mode for mode in self.modes if mode != "off" or path not in self.without_off]
+
+    def baseline(self, path: str) -> Mode | None:
+        """What the other modes are compared with."""
+        modes = self._modes(path)
+        if "off" in modes:
+            return Mode("off")
+        return Mode("stopped") if "stopped" in modes and "live" in modes else None
+
+    def variants(self, path: str) -> list[Mode]:
+        """The baseline and its control come first."""
+        modes, baseline = self._modes(path), self.baseline(path)
+        variants = [baseline, Mode(CONTROL)] if baseline else []
+        variants += [Mode("stopped")] * ("stopped" in modes and baseline != Mode("stopped"))
+        return variants + [Mode("live", sample) for sample in self.samples if "live" in modes]
+
+    def round(self, path: str, workload: str, number: int) -> list[Trial]:
+        """Every mode once, in an order of this round's own, so that drift hits all alike."""
+        modes = self.variants(path)
+        random.Random(f"{path}/{workload}/{number}").shuffle(modes)
+        stock = (Mode("off"), Mode(CONTROL)) if self.baseline(path) == Mode("off") else ()
+        return [Trial(path, workload, mode, number, mode in stock) for mode in modes]
 
     def trials(self, path: str, workload: str) -> Iterator[Trial]:
-        """Each round has every mode once, in an order of its own, so that drift hits all alike."""
         for number in range(1, self.rounds + 1):
-            modes = self.variants()
-            random.Random(f"{path}/{workload}/{number}").shuffle(modes)
-            yield from (Trial(path, workload, mode, number) for mode in modes)
+            yield from self.round(path, workload, number)
 
     def cases(self) -> list[tuple[str, str]]:
         """Path and workload."""

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from blkkin.errors import BadInput
-
 KIB = 2**10
 VOLUME_BYTES = 256 * 2**20
 FILL = {"rw": "write", "bs": "1m", "iodepth": 4, "size": VOLUME_BYTES}
@@ -25,9 +23,18 @@ class Workload:
             # Without a map of the blocks done, fio's own cost stays the same throughout.
             timed = {"time_based": 1, "runtime": f"{seconds * 1000:.0f}ms", "norandommap": 1}
             return {**common, **timed, "randseed": number}
-        blocks = self.total_bytes // self.block_bytes
-        share = blocks * number // rounds - blocks * (number - 1) // rounds
-        return {**common, "io_size": share * self.block_bytes}
+        return {**common, "io_size": self.share(number, rounds)}
+
+    def share(self, number: int, rounds: int) -> int:
+        """That round's part of `total_bytes`."""
+        blocks = (self.total_bytes or 0) // self.block_bytes
+        return (blocks * number // rounds - blocks * (number - 1) // rounds) * self.block_bytes
+
+    def paced(self, iops: float, bytes_per_second: float) -> dict[str, object]:
+        """Options that hold it to both rates. fio's rate is for each direction."""
+        directions = 2 if self.pattern == "randrw" else 1
+        rate = min(iops, bytes_per_second / self.block_bytes) / directions
+        return {"rate_iops": max(1, int(rate))}
 
     def timed(self, *, number: int, seconds: float) -> dict[str, object]:
         """Like `options`, for a round that lasts `seconds` even if the workload has a size."""
@@ -47,6 +54,4 @@ BUILT_IN = {
 
 
 def named(name: str) -> Workload:
-    if name not in BUILT_IN:
-        raise BadInput(f"There is no workload {name!r}. Choose from {', '.join(BUILT_IN)}.")
     return BUILT_IN[name]

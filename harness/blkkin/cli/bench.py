@@ -2,15 +2,12 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from blkkin.cli.options import Inventory, Json
-from blkkin.errors import BadInput, Failure, GateFailed
-
-if TYPE_CHECKING:
-    from blkkin.bench.plan import Plan
+from blkkin.errors import GateFailed
 
 commands = typer.Typer()
 
@@ -20,6 +17,7 @@ Paths = Annotated[
 ]
 
 _WORKLOADS = ["paper", "randwrite-4k", "randread-4k"]
+_MODES = "off,stopped,live"
 _DEMO_WORKLOADS = {"rbd": _WORKLOADS, "archipelago": ["paper"]}
 _DEMO_ROUNDS = 6
 _DEMO_SECONDS = 2.0
@@ -27,45 +25,27 @@ _CLUSTER_MINUTES = 4
 _CLUSTER_GIB = 3
 
 
-def _plan(
-    by_path: dict[str, list[str]], modes: str, samples: list[str], rounds: int, seconds: float
-) -> "Plan":
-    from blkkin.bench import paths, workloads
-    from blkkin.bench.plan import Plan
-    from blkkin.cluster.control import parse_sample
-
-    return Plan(
-        {
-            paths.named(path).name: [workloads.named(name).name for name in dict.fromkeys(names)]
-            for path, names in by_path.items()
-        },
-        [*dict.fromkeys(mode.strip() for mode in modes.split(","))],
-        [*dict.fromkeys(map(parse_sample, samples))],
-        rounds,
-        seconds,
-    )
-
-
 def _conclude(out: Path, *, as_json: bool = False) -> dict[str, Any]:
     from blkkin import progress
-    from blkkin.bench import summary
-    from blkkin.output import print_table
+    from blkkin.bench import summary, tables
+    from blkkin.output import print_table, printable
     from blkkin.report import write_report
 
     figures = summary.rebuild(out)
-    print_table(figures["rows"] if as_json else summary.table(figures), as_json=as_json)
-    report = f"Report: {write_report(out, figures).absolute()}"
-    (progress.note if as_json else print)(report)
+    print_table(figures["rows"] if as_json else tables.overhead(figures).rows, as_json=as_json)
+    for line in (*figures["notes"], f"Report: {write_report(out, figures).absolute()}"):
+        (progress.note if as_json else print)(printable(line))
     return figures
 
 
 def _gate(rows: list[dict[str, Any]], limit: float) -> None:
-    from blkkin.bench.summary import overhead_percent
+    from blkkin.bench.tables import mode_label
 
     over = [
-        f"{row['path']} {row['workload']} {row['mode']} ({overhead:.1f}%)"
+        f"{row['path']} {row['workload']} {mode_label(row)} "
+        f"({row['overhead_percent']:.1f}%, {row['verdict']})"
         for row in rows
-        if (overhead := overhead_percent(row["throughput_ratio"])) > limit and row["mode"] != "off"
+        if row["baseline"] and row["overhead_percent"] > limit
     ]
     if over:
         raise GateFailed(f"The overhead is above {limit:g}% for {', '.join(over)}.")
@@ -86,13 +66,15 @@ def demo(
     from blkkin import cluster as clusters
     from blkkin import host, progress
     from blkkin.bench import paths as io_paths
-    from blkkin.bench import runner
+    from blkkin.bench import request, runner
     from blkkin.bench.folder import RunFolder
     from blkkin.build import builder
     from blkkin.paths import CACHE
 
     workloads = dict.fromkeys(paths, _WORKLOADS) if paths else _DEMO_WORKLOADS
-    plan = _plan(workloads, "off,stopped,live", ["all"], _DEMO_ROUNDS, _DEMO_SECONDS)
+    plan = request.plan(
+        workloads, modes=_MODES, samples=["all"], rounds=_DEMO_ROUNDS, seconds=_DEMO_SECONDS
+    )
     out = out or Path("blkkin-demo") / time.strftime("%Y%m%d-%H%M%S")
     RunFolder.check(out, plan)
     host.require_root("The demo")
@@ -127,18 +109,53 @@ def bench(
     paths: Paths = None,
     workloads: Annotated[
         list[str] | None,
-        typer.Option("--workload", metavar="W", help=f"[default: {', '.join(_WORKLOADS)}]"),
+        typer.Option(
+            "--workload",
+            metavar="W",
+            help=f"A built-in name or a fio job file.  [default: {', '.join(_WORKLOADS)}]",
+        ),
     ] = None,
-    modes: Annotated[str, typer.Option(metavar="M,...")] = "off,stopped,live",
+    guest: Annotated[bool, typer.Option("--guest", help="Run the tool in a Debian guest.")] = False,
+    kernel: Annotated[
+        bool, typer.Option("--kernel", help="In live, trace the kernel too.")
+    ] = False,
+    modes: Annotated[str, typer.Option(metavar="M,...")] = _MODES,
     samples: Annotated[
         list[str] | None,
-        typer.Option("--sample", metavar="S", help="For live: all, 1/N or N/s.  [default: all]"),
+        typer.Option(
+            "--sample",
+            metavar="S",
+            help="For live: all, 1/N, N/s, or sweep for all to 1/1024.  [default: all]",
+        ),
     ] = None,
     rounds: int = 10,
-    seconds: Annotated[float, typer.Option(help="Length of a round of a timed workload.")] = 3.0,
+    seconds: Annotated[
+        float | None,
+        typer.Option(help="Length of a round.  [default: 3, and for a job file its own]"),
+    ] = None,
+    precision: Annotated[
+        float | None,
+        typer.Option(metavar="PERCENT", help="Add rounds until each overhead is known to ± this."),
+    ] = None,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(
+            metavar="MINUTES", help="Begin no round after it.  [default: 30 with --precision]"
+        ),
+    ] = None,
     max_overhead: Annotated[
         float | None,
-        typer.Option(metavar="PERCENT", help="Exit with status 3 if an estimate is above it."),
+        typer.Option(
+            metavar="PERCENT", help="The budget. Exit with status 3 if an estimate is above it."
+        ),
+    ] = None,
+    volume_size: Annotated[str | None, typer.Option(metavar="SIZE", help="[default: 256M]")] = None,
+    max_iops: Annotated[
+        int | None,
+        typer.Option(min=10, help="Load cap.  [default: 500 on Ceph that BlkKin did not make]"),
+    ] = None,
+    max_mb_per_s: Annotated[
+        int | None, typer.Option(min=2, help="Load cap.  [default: 50 there]")
     ] = None,
     inventory: Inventory = None,
     as_json: Json = False,
@@ -148,21 +165,34 @@ def bench(
     Example: blkkin bench --out run --workload paper --sample all --sample 10/s
     """
     from blkkin import cluster as clusters
-    from blkkin import host
-    from blkkin.bench import runner
+    from blkkin import progress
+    from blkkin.bench import request, runner, stopping, tenancy
     from blkkin.bench.folder import RunFolder
+    from blkkin.output import printable
 
-    by_path = dict.fromkeys(paths or ["rbd"], workloads or _WORKLOADS)
-    plan = _plan(by_path, modes, samples or ["all"], rounds, seconds)
-    if max_overhead is not None and "off" not in plan.modes:
-        raise BadInput("--max-overhead needs the mode off to compare with.")
-    RunFolder.check(out, plan)
-    if not inventory:
-        host.require_root("The local cluster")
-    cluster = clusters.running(inventory)
-    if not cluster:
-        raise Failure("No cluster is running. Start one with `blkkin up`.")
-    runner.run(cluster, plan, out)
+    plan = request.plan(
+        dict.fromkeys(paths or ["rbd"], workloads or _WORKLOADS),
+        modes=modes,
+        samples=samples or ["all"],
+        rounds=rounds,
+        seconds=seconds,
+        guest=guest,
+        kernel=kernel,
+        volume_size=volume_size,
+        budget=max_overhead,
+    )
+    limits = stopping.Limits(precision, time_limit)
+    compares = max_overhead is not None or precision is not None
+    if compares:
+        request.check_comparable(plan)
+    RunFolder.exists(out)
+    cluster = clusters.require_running(inventory)
+    plan = tenancy.adapt(cluster, plan, max_iops, max_mb_per_s)
+    if compares:
+        request.check_comparable(plan)
+    for note in plan.notes:
+        progress.note(printable(note))
+    runner.run(cluster, plan, out, limits)
     figures = _conclude(out, as_json=as_json)
     if max_overhead is not None:
         _gate(figures["rows"], max_overhead)

@@ -23,7 +23,7 @@ _SYSTEM = """
     systemd-sysv
 """.split()  # noqa: SIM905
 _TEST_TOOLS = """
-    e2fsprogs fdisk gunicorn iozone3 jq nftables python3-eventlet python3-pytest socat strace
+    e2fsprogs fdisk gunicorn jq nftables python3-eventlet python3-pytest socat strace
 """.split()  # noqa: SIM905
 
 

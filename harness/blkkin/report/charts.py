@@ -55,13 +55,28 @@ def overhead(points: list[Row]) -> Chart:
         alt.Color("mode:N", legend=None, sort=None).scale(range=[*KIND_COLOURS.values()]),
         tooltip=["case:N", "mode:N", "overhead:Q", "low:Q", "high:Q"],
     )
-    title = "Throughput lost against off (%)"
+    title = "Overhead (%)"
     zero = alt.Chart(_data([{}])).mark_rule(color="#888888").encode(x=alt.datum(0))
     intervals = base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", title=title), alt.X2("high:Q"))
     estimates = base.mark_circle(size=90, opacity=1).encode(
         alt.X("overhead:Q", title=title).scale(padding=12).axis(tickCount=6)
     )
     return _finish(zero + intervals + estimates, 38 * len(rows))
+
+
+def sweep(points: list[Row]) -> Chart:
+    """Overhead by sampling rate."""
+    base = alt.Chart(_data(points)).encode(
+        alt.X("one in:Q", title="One request traced in")
+        .scale(type="log", base=2, padding=12, nice=False)
+        .axis(values=sorted({point["one in"] for point in points}), format="d"),
+        alt.Color("case:N", title=None).scale(range=[*KIND_COLOURS.values()]).legend(columns=2),
+        tooltip=["case:N", "mode:N", "overhead:Q", "low:Q", "high:Q"],
+    )
+    title = "Overhead (%)"
+    intervals = base.mark_area(opacity=0.15).encode(alt.Y("low:Q", title=title), alt.Y2("high:Q"))
+    estimates = base.mark_line(point=True).encode(alt.Y("overhead:Q", title=title))
+    return _finish(intervals + estimates, 200)
 
 
 def layers(spent: Breakdown) -> Chart:

@@ -23,8 +23,10 @@ _SPREAD_OVER_TIME = 8
 @dataclass(frozen=True)
 class Overhead:
     table: Table
-    cpu: Table
+    notes: list[str]
     chart: Chart | None
+    sweep: Chart | None
+    details: list[Table]
     environment: dict[str, str]
 
 
@@ -42,37 +44,34 @@ class Case:
     examples: list[tuple[str, Waterfall]]
 
 
-def overhead(summary: dict[str, Any]) -> Overhead:
-    from blkkin.bench.summary import overhead_percent, table, with_controls
+def _one_in(sample: str | None) -> int | None:
+    if sample == "all":
+        return 1
+    return int(sample[2:]) if sample and sample.startswith("1/") and sample != "1/s" else None
 
-    lines, rows = table(summary), with_controls(summary)
+
+def overhead(summary: dict[str, Any]) -> Overhead:
+    from blkkin.bench import tables
+
     points = [
-        {"case": f"{line['workload']} on {line['path']}", "mode": line["mode"]}
-        | {
-            name: None if row[field] is None else round(overhead_percent(row[field]), 2)
-            for name, field in (
-                ("overhead", "throughput_ratio"),
-                ("low", "ci_high"),
-                ("high", "ci_low"),
-            )
+        {
+            "case": f"{row['workload']} on {row['path']}",
+            "mode": tables.mode_label(row),
+            "one in": _one_in(row["sample"]),
+            "overhead": row["overhead_percent"],
+            "low": row["overhead_low"],
+            "high": row["overhead_high"],
         }
-        for line, row in zip(lines, rows, strict=True)
-        if line["overhead %"] is not None
+        for row in tables.with_controls(summary)
+        if row["baseline"] and row["overhead_percent"] is not None
     ]
-    parts = sorted({part for row in rows for part in row["cpu_us_per_op_by_part"]})
-    cpu = [
-        {name: line[name] for name in ("path", "workload", "mode")}
-        | {part: round(row["cpu_us_per_op_by_part"].get(part, 0), 1) for part in parts}
-        | {
-            name.replace("_", " "): row[name]
-            for name in ("rounds", "traces_incomplete", "records_lost")
-        }
-        for line, row in zip(lines, rows, strict=True)
-    ]
+    swept = [point for point in points if point["one in"]]
     return Overhead(
-        Table("Throughput, latency and overhead", lines),
-        Table("CPU µs per request by part, and lost trace data", cpu),
+        tables.overhead(summary),
+        summary["notes"],
         charts.overhead(points) if points else None,
+        charts.sweep(swept) if len({point["one in"] for point in swept}) > 2 else None,
+        tables.details(summary),
         summary["environment"],
     )
 

@@ -22,6 +22,16 @@ def test_the_interval_covers_the_true_ratio_about_95_times_in_100(rounds):
     assert 0.91 <= np.mean([each.low <= 0.97 <= each.high for each in results]) <= 0.98
 
 
+def test_going_on_until_the_interval_is_narrow_keeps_its_coverage():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(200):
+        values, baselines = simulate(rng, 100, 0.97)
+        results = (ratio(values[:count], baselines[:count]) for count in range(10, 101, 5))
+        last = next(each for each in results if each.high - each.low <= 0.04)
+        covered.append(last.low <= 0.97 <= last.high)
+    assert np.mean(covered) >= 0.9
+
+
 def test_a_slowdown_of_5_percent_is_told_from_none():
     assert ratio(*simulate(np.random.default_rng(1), 30, 0.95)).high < 1
 

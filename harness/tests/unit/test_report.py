@@ -6,8 +6,11 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from blkkin.bench.plan import MODES, Plan
+from blkkin.bench.summary import summarise
 from blkkin.output import printable
 from blkkin.report import write_report
+from runs import made_run
 from simulated import HOSTILE, SECOND, hostile_writes, output, writes
 from stores import EPOCH_NS, Span, Trace, write_store
 
@@ -47,20 +50,12 @@ def recording(tmp_path_factory):
     return store / "report.html"
 
 
-def summary():
-    def row(mode, ratio, sample=None):
-        figures = {"rounds": 8, "iops": 500 * ratio, "mb_per_s": 32.8 * ratio, "cpu_us_per_op": 900}
-        figures |= {"throughput_ratio": ratio, "ci_low": ratio - 0.01, "ci_high": ratio + 0.02}
-        figures |= {"latency_us": {"mean": 2000 / ratio}, "added_us_per_op": 2000 / ratio - 2000}
-        figures |= {"traces_complete": 200, "traces_incomplete": 0, "records_lost": 0}
-        figures |= {"cpu_us_per_op_by_part": {"osds": 700, "other": 200}}
-        return {"path": "rbd", "workload": "paper", "mode": mode, "sample": sample} | figures
+def summary(folder):
+    def requests(trial):
+        return {"all": 960 + 5 * trial.round, "1/4": 990}.get(trial.mode.sample, 1000)
 
-    return {
-        "environment": {"cpu": HOSTILE},
-        "rows": [row("off", 1), row("stopped", 0.998), row("live", 0.97, "all")],
-        "controls": [row("control", 1.002)],
-    }
+    plan = Plan({"rbd": ["paper"]}, list(MODES), ["all", "1/4", "1/16"], 3, 1.0, notes=[HOSTILE])
+    return summarise(made_run(folder, plan, requests, environment={"cpu": HOSTILE}))
 
 
 def test_a_recording_has_its_diagnosis_charts_and_waterfalls(browser, recording):
@@ -102,18 +97,19 @@ def test_a_benchmark_has_its_overhead_and_a_part_for_each_workload(browser, tmp_
         for name, start in (("paper", 0), ("randwrite-4k", 5))
     ]
     write_store(tmp_path / "store", writes(), rounds=rounds)
-    with opened(browser, write_report(tmp_path, summary())) as page:
+    with opened(browser, write_report(tmp_path, summary(tmp_path))) as page:
         headings = ["Overhead", "paper on rbd", "randwrite-4k on rbd", "Environment"]
         expect(page.locator("h2")).to_have_text(headings)
         expect(page.locator("#overhead tr", has_text="live all").first).to_contain_text(
-            "1.0 to 4.0"
+            "1.6 to 4.3"
         )
-        expect(page.locator("#overhead .mark-symbol.role-mark path")).to_have_count(3)
+        expect(page.locator("#overhead .mark-symbol.role-mark path")).to_have_count(5 + 3)
+        assert page.locator("img").count() == 0
         expect(page.locator("#case-1 .waterfall").first).to_be_visible()
 
 
 def test_a_benchmark_needs_no_store(tmp_path):
-    assert "1.0 to 4.0" in write_report(tmp_path, summary()).read_text()
+    assert "1.6 to 4.3" in write_report(tmp_path, summary(tmp_path)).read_text()
 
 
 def test_a_recording_of_nothing_but_a_stuck_request(tmp_path):

@@ -10,12 +10,17 @@ all:
     osd_switch_rolling: false
     ceph_manager_hosts: [node1]
     ceph_pools_wait_seconds: 240
-    ceph_pools_wanted:
+    ceph_pools_wanted: "{{ local_pools[:local_builds] }}"
+    ceph_osd_devices: "{{ local_devices[:local_builds] }}"
+    local_builds: "{{ 3 if blkkin_upstream else 2 }}"
+    local_pools:
       - {name: rbd}
       - {name: rbd-stock, root: stock}
-    ceph_osd_devices:
+      - {name: rbd-upstream, root: upstream}
+    local_devices:
       - {path: /srv/osds/patched, size: 2G, id: "{{ local_number }}"}
       - {path: /srv/osds/stock, size: 2G, id: "{{ local_number + 3 }}", build: stock}
+      - {path: /srv/osds/upstream, size: 2G, id: "{{ local_number + 10 }}", build: upstream}
     ceph_settings:
       global:
         osd_pool_default_pg_autoscale_mode: "off"
@@ -50,6 +55,9 @@ all:
       osd.3: {crush_location: root=stock host=node1-stock}
       osd.4: {crush_location: root=stock host=node2-stock}
       osd.5: {crush_location: root=stock host=node3-stock}
+      osd.10: {crush_location: root=upstream host=node1-upstream}
+      osd.11: {crush_location: root=upstream host=node2-upstream}
+      osd.12: {crush_location: root=upstream host=node3-upstream}
   children:
     clients:
       hosts:

@@ -16,14 +16,14 @@ def environment(**variables):
     return os.environ | {"PYTHONPATH": str(PROJECT / "harness"), **variables}
 
 
-def _run(command, status, input="", **variables):
+def _run(command, status, input="", timeout=1200, **variables):
     done = subprocess.run(
         list(map(str, command)),
         env=environment(**variables),
         input=input,
         capture_output=True,
         text=True,
-        timeout=1200,
+        timeout=timeout,
     )
     assert done.returncode == status, done.stdout[-4000:] + done.stderr
     assert "Traceback" not in done.stderr

@@ -48,8 +48,8 @@ class Target:
     files: Sequence[str] = ()
     file_bytes: int = 0
     iozone: str | None = None
-    guest: Machine | None = None
-    """If there is one, the names above are the guest's."""
+    machine: Machine | None = None
+    """What runs the tool, if not the client as it is. The names above are that machine's."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _through_qemu(
         else:
             options = enter(nbd_export(cluster, node, stock=stock, program=daemon))
         if not files:
-            yield Target(volume, options, guest=guest)
+            yield Target(volume, options, machine=guest)
             return
         options = {"ioengine": "psync", "filename": ":".join(files), "fallocate": "none"}
         options["size"] = len(files) * setup.file_bytes

@@ -8,7 +8,8 @@ from blkkin.bench.jobs import Job
 from blkkin.bench.workloads import VOLUME_BYTES
 from blkkin.errors import BadInput
 
-MODES = ("off", "stopped", "live")
+UPSTREAM = "upstream"
+MODES = ("off", "stopped", "live", UPSTREAM)
 CONTROL = "control"
 """The baseline a second time. Its difference from that is the noise of the measurement."""
 
@@ -36,7 +37,8 @@ class Trial:
     workload: str
     mode: Mode
     round: int
-    stock: bool
+    build: str
+    """Of the programs: `stock`, `patched` or `upstream`."""
 
     @property
     def name(self) -> str:
@@ -94,14 +96,17 @@ class Plan:
         modes, baseline = self._modes(path), self.baseline(path)
         variants = [baseline, Mode(CONTROL)] if baseline else []
         variants += [Mode("stopped")] * ("stopped" in modes and baseline != Mode("stopped"))
-        return variants + [Mode("live", sample) for sample in self.samples if "live" in modes]
+        variants += [Mode("live", sample) for sample in self.samples if "live" in modes]
+        return variants + [Mode(UPSTREAM)] * (UPSTREAM in modes and path == "librbd")
 
     def round(self, path: str, workload: str, number: int) -> list[Trial]:
         """Every mode once, in an order of this round's own, so that drift hits all alike."""
         modes = self.variants(path)
         random.Random(f"{path}/{workload}/{number}").shuffle(modes)
-        stock = (Mode("off"), Mode(CONTROL)) if self.baseline(path) == Mode("off") else ()
-        return [Trial(path, workload, mode, number, mode in stock) for mode in modes]
+        builds = {"off": "stock", UPSTREAM: UPSTREAM}
+        if self.baseline(path) == Mode("off"):
+            builds[CONTROL] = "stock"
+        return [Trial(path, workload, m, number, builds.get(m.name, "patched")) for m in modes]
 
     def trials(self, path: str, workload: str) -> Iterator[Trial]:
         for number in range(1, self.rounds + 1):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from blkkin.bench import iozone, jobs, paths, workloads
 from blkkin.bench.jobs import quantities
-from blkkin.bench.plan import Plan
+from blkkin.bench.plan import UPSTREAM, Plan
 from blkkin.cluster.control import parse_sample
 from blkkin.errors import BadInput
 
@@ -57,6 +57,11 @@ def _names(texts: Sequence[str]) -> dict[str, str]:
 
 
 def _check_paths(plan: Plan) -> None:
+    if UPSTREAM in plan.modes and "librbd" not in plan.workloads:
+        raise BadInput("Ceph's own tracing does not reach QEMU, so upstream needs --path librbd.")
+    for path in plan.workloads:
+        if not plan.variants(path):
+            raise BadInput(f"The path {path} has none of these modes.")
     for path, workload in plan.cases():
         if paths.named(path).has_qemu:
             continue

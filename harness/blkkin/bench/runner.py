@@ -20,11 +20,12 @@ from blkkin.bench import (
     tenancy,
     tracing,
     trial,
+    upstream,
     workloads,
 )
 from blkkin.bench.folder import RunFolder
 from blkkin.bench.machine import Command
-from blkkin.bench.plan import Plan
+from blkkin.bench.plan import UPSTREAM, Plan
 from blkkin.cluster import Cluster
 from blkkin.errors import BadInput, Failure
 
@@ -111,10 +112,14 @@ class _Run:
         self._pending = sum(each.name not in folder.measured for each in planned)
         self._made = 0
 
-    def _filled(self, stack: ExitStack, path: str, stock: bool, setup: paths.Setup) -> paths.Target:
-        target = stack.enter_context(paths.named(path).serve(self._cluster, stock, setup))
+    def _filled(self, stack: ExitStack, path: str, build: str, setup: paths.Setup) -> paths.Target:
+        target = stack.enter_context(
+            upstream.serve(self._cluster, setup)
+            if build == UPSTREAM
+            else paths.named(path).serve(self._cluster, build == "stock", setup)
+        )
         options = {**workloads.FILL, "size": setup.volume_bytes, **target.fio_options}
-        trial.prepare(self._cluster, self._folder, target, stock, Command(fio.command(options)))
+        trial.prepare(self._cluster, self._folder, target, build, Command(fio.command(options)))
         return target
 
     def _advance(self) -> None:
@@ -122,21 +127,21 @@ class _Run:
         by_trials = 0 if self._limits.precision else self._made / max(self._pending, 1)
         self._step.fraction = min(1, max(by_trials, self._step.elapsed() / self._limits.seconds))
 
-    def _case(self, case: Case, targets: dict[bool, paths.Target]) -> None:
+    def _case(self, case: Case, targets: dict[str, paths.Target]) -> None:
         cluster, folder = self._cluster, self._folder
         # What one workload leaves of its share of the time goes to the later ones.
         now = time.monotonic()
         deadline = now + (self._deadline - now) / self._cases_left
         self._cases_left -= 1
         with _resumable(f"The warm-up of {'/'.join(case)}"):
-            for stock, target in targets.items():
+            for build, target in targets.items():
                 command = loads.of(folder.plan, case[1]).command(target, loads.WARM_UP)
-                trial.prepare(cluster, folder, target, stock, command)
+                trial.prepare(cluster, folder, target, build, command)
         while number := stopping.next_round(folder, case, self._limits, deadline):
             for each in folder.plan.round(*case, number):
                 if each.name not in folder.measured:
                     with _resumable(f"The trial {each.name}"):
-                        trial.measure(cluster, folder, each, targets[each.stock])
+                        trial.measure(cluster, folder, each, targets[each.build])
                     self._advance()
 
     def measure(self, cases: list[Case], setup: paths.Setup) -> None:
@@ -146,10 +151,10 @@ class _Run:
         for path, name in cases:
             groups.setdefault((path, loads.of(plan, name).files), []).append((path, name))
         for (path, files), group in groups.items():
-            sides = sorted({each.stock for each in plan.round(*group[0], 1)})
+            builds = sorted({each.build for each in plan.round(*group[0], 1)})
             with ExitStack() as stack:
                 own = replace(setup, files=files)
-                targets = {stock: self._filled(stack, path, stock, own) for stock in sides}
+                targets = {build: self._filled(stack, path, build, own) for build in builds}
                 for case in group:
                     self._case(case, targets)
 

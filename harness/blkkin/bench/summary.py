@@ -10,7 +10,7 @@ import numpy as np
 
 from blkkin.bench import loads, paired, tables, usage, verdict
 from blkkin.bench.folder import FORMAT, Measured, RunFolder, write_json
-from blkkin.bench.plan import CONTROL, Mode, Plan
+from blkkin.bench.plan import CONTROL, UPSTREAM, Mode, Plan
 from blkkin.bench.result import Result
 
 Row = dict[str, Any]
@@ -19,7 +19,7 @@ _QUANTILES = {"p50": 0.5, "p99": 0.99, "p999": 0.999}
 _COUNTS = ("traces_complete", "traces_cut", "traces_incomplete", "records_lost")
 _RATIO = ("throughput_ratio", "ci_low", "ci_high")
 _OVERHEAD = ("overhead_percent", "overhead_low", "overhead_high")
-_ADDED = ("added_us_per_op", "added_cpu_us_per_op")
+_ADDED = ("added_us_per_op", "added_cpu_us_per_op", "recording_cpu_us_per_op")
 _NEAR_THE_CAP = 0.5
 
 
@@ -119,6 +119,11 @@ def _against_off(rounds: _Rounds, off: _Rounds) -> Row:
     return _rounded(_RATIO, ratio.estimate, ratio.low, ratio.high)
 
 
+def _before_collection(row: Row) -> float:
+    parts: dict[str, float] = row["cpu_us_per_op_by_part"]
+    return sum(us for part, us in parts.items() if part not in usage.COLLECTING_PARTS)
+
+
 def _overhead(rounds: _Rounds, baseline: _Rounds, *, by_latency: bool) -> Row:
     """Over the rounds that both have. Added time is the change in the time per request."""
     ours, theirs = _paired(rounds, baseline)
@@ -131,7 +136,11 @@ def _overhead(rounds: _Rounds, baseline: _Rounds, *, by_latency: bool) -> Row:
     else:
         ratio, request_us = _throughput_ratio(ours, theirs), 1e6 / base["iops"]
     lost = (None if x is None else 100 * (1 - x) for x in (ratio.estimate, ratio.high, ratio.low))
-    added = request_us * (1 / ratio.estimate - 1), own["cpu_us_per_op"] - base["cpu_us_per_op"]
+    added = (
+        request_us * (1 / ratio.estimate - 1),
+        own["cpu_us_per_op"] - base["cpu_us_per_op"],
+        _before_collection(own) - _before_collection(base),
+    )
     return _rounded(_OVERHEAD + _ADDED, *lost, *added)
 
 
@@ -146,7 +155,7 @@ def _held_by_the_cap(plan: Plan, row: Row) -> bool:
 
 
 def _judged(plan: Plan, row: Row, control: Row | None) -> Row:
-    if not row["baseline"] or row["mode"] == CONTROL:
+    if not row["baseline"] or row["mode"] in (CONTROL, UPSTREAM):
         return {"budget_percent": None, "verdict": None}
     budget = plan.budget
     if budget is None:

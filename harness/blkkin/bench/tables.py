@@ -56,6 +56,16 @@ def _latency(row: Row) -> Row:
     return {name: _round(us, 3, 1000) for name, us in row["latency_us"].items()}
 
 
+def _added_cpu(row: Row) -> Row:
+    if not row["baseline"] or row["added_cpu_us_per_op"] is None:
+        return {}
+    recording = row["recording_cpu_us_per_op"]
+    return {
+        "traced programs and LTTng": round(recording, 1),
+        "agent, collector and Zipkin": round(row["added_cpu_us_per_op"] - recording, 1),
+    }
+
+
 def _traffic(row: Row) -> Row:
     return {
         "rounds": row["rounds"],
@@ -100,6 +110,7 @@ def details(summary: Summary) -> list[Table]:
     figures = {
         "Latency in ms": [*map(_latency, rows)],
         "CPU µs per request, by part": _by_part(rows, "cpu_us_per_op_by_part"),
+        "CPU µs per request, added to the baseline's": [*map(_added_cpu, rows)],
         "Resident memory in MiB, by part": _by_part(rows, "memory_mib_by_part"),
         "Network and trace data": [*map(_traffic, rows)],
         "Beside the 2014 BlkKin paper, which ran IOZone on other hardware, with FileStore": [

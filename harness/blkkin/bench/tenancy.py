@@ -11,10 +11,10 @@ from dataclasses import replace
 from typing import Any
 
 from blkkin import progress
-from blkkin.bench import paths
-from blkkin.bench.plan import Plan
+from blkkin.bench import paths, upstream
+from blkkin.bench.plan import UPSTREAM, Plan
 from blkkin.bench.workloads import VOLUME_BYTES
-from blkkin.cluster import Cluster
+from blkkin.cluster import Cluster, lifecycle
 from blkkin.cluster.local import LocalCluster
 from blkkin.errors import BadInput, Failure
 
@@ -82,6 +82,15 @@ def adapt(
             note += " live is compared with stopped." * bool(plan.baseline(path))
             plan = replace(plan, notes=[*plan.notes, note])
     return plan
+
+
+def provide_upstream(cluster: Cluster, plan: Plan) -> None:
+    """The local cluster gets that mode's OSDs when it is first asked for."""
+    if UPSTREAM not in plan.modes or upstream.POOL in _ceph(cluster, "osd", "pool", "ls"):
+        return
+    if not isinstance(cluster, LocalCluster):
+        raise BadInput(f"upstream needs a pool {upstream.POOL} on OSDs with `build: upstream`.")
+    lifecycle.up(upstream=True)
 
 
 def image_settings(plan: Plan) -> dict[str, object]:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 
-from blkkin.bench import audit, loads, tracing, usage
+from blkkin.bench import audit, loads, tracing, upstream, usage
 from blkkin.bench.folder import Measured, RunFolder
 from blkkin.bench.machine import Client, Command, Machine
 from blkkin.bench.paths import Target
-from blkkin.bench.plan import Trial
+from blkkin.bench.plan import UPSTREAM, Trial
 from blkkin.cluster import Cluster
 from blkkin.errors import Failure
 
@@ -20,8 +20,8 @@ def _now_ns(cluster: Cluster) -> int:
     return int(cluster.run(cluster.client, ["date", "+%s%N"], stock=True))
 
 
-def _machine(cluster: Cluster, target: Target, stock: bool) -> Machine:
-    return target.guest or Client(cluster, stock)
+def _machine(cluster: Cluster, target: Target, build: str) -> Machine:
+    return target.machine or Client(cluster, stock=build == "stock")
 
 
 def _patiently(attempt: Callable[[], audit.Counts], seconds: float) -> audit.Counts:
@@ -35,29 +35,38 @@ def _patiently(attempt: Callable[[], audit.Counts], seconds: float) -> audit.Cou
 
 
 def prepare(
-    cluster: Cluster, folder: RunFolder, target: Target, stock: bool, command: Command
+    cluster: Cluster, folder: RunFolder, target: Target, build: str, command: Command
 ) -> None:
     """Runs a command that is neither measured nor traced."""
     with tracing.traced(cluster, folder, None, target.volume):
-        _machine(cluster, target, stock).run(command, nullcontext())
+        _machine(cluster, target, build).run(command, nullcontext())
 
 
 def measure(cluster: Cluster, folder: RunFolder, trial: Trial, target: Target) -> None:
     plan, sample, volume = folder.plan, trial.mode.sample, target.volume
     load = loads.of(plan, trial.workload)
-    meter = usage.Meter(cluster, stock=trial.stock, live=bool(sample))
+    meter = usage.Meter(cluster, trial.build, live=bool(sample))
     start_ns = _now_ns(cluster)
-    with tracing.traced(cluster, folder, sample, volume) as recording:
-        machine = _machine(cluster, target, trial.stock)
+    peer = None
+    with (
+        tracing.traced(cluster, folder, sample, volume) as recording,
+        upstream.session(cluster) if trial.build == UPSTREAM else nullcontext(),
+    ):
+        machine = _machine(cluster, target, trial.build)
         outcome = machine.run(load.command(target, trial.round), meter.measuring())
+        result = load.parse(outcome.output)
+        if trial.build == UPSTREAM:
+            peer = upstream.stop(cluster, result.requests)
+            meter.add_trailing_cpu()
     end_ns = _now_ns(cluster)
-    result = load.parse(outcome.output)
     if sample and recording.alone:
         meter.add_trailing_cpu()
     measured = Measured(
         start_ns,
         end_ns,
         meter.cpu_seconds,
+        records_lost=peer.lost if peer else None,
+        trace_bytes=peer.bytes if peer else None,
         network_bytes=meter.network_bytes,
         memory_kib=meter.memory_kib,
         guest_disk=asdict(outcome.disk) if outcome.disk else None,

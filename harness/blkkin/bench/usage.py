@@ -17,6 +17,8 @@ _TRACING_PARTS = {
     "blkkin-collector": "collector",
     "blkkin-zipkin": "zipkin",
 }
+COLLECTING_PARTS = ("agent", "collector", "zipkin")
+"""All other CPU time that a mode adds is that of recording."""
 _STORAGE_PARTS = {"ceph-osd": "osds", "qemu-": "qemu"}
 # Until a node has sent what it recorded last: the flusher's 100 ms, LTTng's 300 ms, and the agent.
 _TRAILING_SECONDS = 0.8
@@ -40,25 +42,31 @@ def part_of(service: str) -> str:
     return _part(service, _TRACING_PARTS | _STORAGE_PARTS) or "other"
 
 
-def resident_kib(processes: str, *, stock: bool) -> Counter[str]:
-    """By part, of the processes that the mode needs. Stock and patched ones run side by side."""
+def _build_of(program: str) -> str:
+    if not program.startswith("/opt/blkkin/") or "-untraced/" in program:
+        return "stock"
+    return "upstream" if "-upstream/" in program else "patched"
+
+
+def resident_kib(processes: str, build: str) -> Counter[str]:
+    """By part, of the processes that the mode needs. Those of all builds run side by side."""
     memory: Counter[str] = Counter()
     for line in processes.splitlines():
         kib, unit, program = line.split(maxsplit=2)
-        patched = program.startswith("/opt/blkkin/") and "-untraced/" not in program
         storage = _part(PurePosixPath(program).name, _STORAGE_PARTS)
         if unit.startswith("blkkin-archipelago-"):
             storage = "archipelago"
-        if storage and patched != stock:
+        tracing = _part(unit, _TRACING_PARTS)
+        if storage and _build_of(program) == build:
             memory[storage] += int(kib)
-        elif (tracing := _part(unit, _TRACING_PARTS)) and not stock:
+        elif tracing and (build == "patched" or (build, tracing) == ("upstream", "lttng")):
             memory[tracing] += int(kib)
     return memory
 
 
 class Meter:
-    def __init__(self, cluster: Cluster, *, stock: bool, live: bool) -> None:
-        self._cluster, self._stock, self._live = cluster, stock, live
+    def __init__(self, cluster: Cluster, build: str, *, live: bool) -> None:
+        self._cluster, self._build, self._live = cluster, build, live
         self._cpu_before: dict[str, float] = {}
         self.cpu_seconds: dict[str, float] = {}
         self.network_bytes = 0
@@ -84,7 +92,7 @@ class Meter:
         time.sleep(_TRAILING_SECONDS * self._live)
         self.network_bytes = self._sent_bytes() - sent
         listing = "".join(self._on_nodes(_PROCESSES))
-        self.memory_kib = dict(resident_kib(listing, stock=self._stock))
+        self.memory_kib = dict(resident_kib(listing, self._build))
 
     def add_trailing_cpu(self) -> None:
         """The tracing daemons trail the requests, so their time counts until all is stored."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from pathlib import Path
+from typing import Any
 
 from blkkin.build.series import Series
 from blkkin.errors import BadInput
@@ -79,10 +80,16 @@ def digest(paths: Iterable[Path], base: Path) -> str:
     return summary.hexdigest()[:16]
 
 
+def _settings(recipe: Path) -> dict[str, Any]:
+    """With `like`, another recipe's are the defaults."""
+    own = tomllib.loads((recipe / "component.toml").read_text())
+    return {**_settings(recipe.with_name(own.pop("like"))), **own} if "like" in own else own
+
+
 def resolve(names: Iterable[str]) -> list[Component]:
     """The named components, or all that are not optional, each after those it needs."""
     known = {
-        file.parent.name: Component(file.parent.name, **tomllib.loads(file.read_text()))
+        file.parent.name: Component(file.parent.name, **_settings(file.parent))
         for file in sorted(PROJECT.glob("recipes/*/component.toml"))
     }
     pending = list(names) or [name for name, component in known.items() if not component.optional]

@@ -119,7 +119,9 @@ def bench(
     kernel: Annotated[
         bool, typer.Option("--kernel", help="In live, trace the kernel too.")
     ] = False,
-    modes: Annotated[str, typer.Option(metavar="M,...")] = _MODES,
+    modes: Annotated[
+        str, typer.Option(metavar="M,...", help="Of off, stopped, live and upstream.")
+    ] = _MODES,
     samples: Annotated[
         list[str] | None,
         typer.Option(
@@ -192,6 +194,7 @@ def bench(
         request.check_comparable(plan)
     for note in plan.notes:
         progress.note(printable(note))
+    tenancy.provide_upstream(cluster, plan)
     runner.run(cluster, plan, out, limits)
     figures = _conclude(out, as_json=as_json)
     if max_overhead is not None:

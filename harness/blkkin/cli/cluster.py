@@ -74,6 +74,17 @@ def doctor(inventory: Inventory = None, as_json: Json = False) -> None:
         raise Failure(f"Found {count} problem{'s' * (count > 1)}.")
 
 
+@commands.command()
+def box(out: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+    """Make a Debian 13 box for Vagrant's libvirt provider, in place of the public one.
+
+    Example: sudo blkkin box debian13.box
+    """
+    from blkkin.cluster import box as boxes
+
+    boxes.make(out)
+
+
 @commands.command(name="exec")
 def execute(
     node: Annotated[str, typer.Argument(metavar="NODE", help="Such as client or node1.")],

@@ -6,13 +6,13 @@ that a role or a recipe asks for.
 
 import hashlib
 import shutil
-from collections.abc import Collection
 from pathlib import Path
 
 import yaml
 
 from blkkin import debian, host, progress
 from blkkin.build.component import resolve
+from blkkin.cluster.site import CLUSTERS
 from blkkin.paths import CACHE, PROJECT
 
 IMAGES = CACHE / "node-images"
@@ -50,10 +50,15 @@ def cached() -> Path | None:
     return next((image for image in whole if wanted <= _installed(image)), None)
 
 
-def prepare(in_use: Collection[Path]) -> Path:
-    """Returns an image with all that is needed. A new one replaces those not `in_use`."""
-    if image := cached():
-        return image
+def prepare() -> Path:
+    """Returns an image with all that is needed."""
+    with host.exclusive(CACHE / "node-image.lock", "the making of the node image"):
+        return cached() or _make()
+
+
+def _make() -> Path:
+    """It replaces those that no cluster uses."""
+    in_use = [link.readlink() for link in CLUSTERS.glob("*/image")]
     for old in IMAGES.glob("*"):
         if old not in in_use:
             shutil.rmtree(old)

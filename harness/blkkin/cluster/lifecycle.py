@@ -57,12 +57,12 @@ def _services(cluster: Cluster) -> str:
     return str(on_each(map(cluster.node, cluster.nodes), lambda n: n.run(["sh", "-c", script])))
 
 
-def _set_up(cluster: LocalCluster, *, ceph: bool) -> None:
+def _set_up(cluster: LocalCluster, *, ceph: bool, upstream: bool) -> None:
     """If the roles are as last time and all still runs, only packages can have changed."""
     state = cluster.site.state
-    cluster.write_inventory(ceph=ceph)
+    cluster.write_inventory(ceph=ceph, upstream=upstream)
     packages = sorted(file.name for file in builder.PACKAGES.glob("*.deb"))
-    setup = f"{digest([playbook.FOLDER], PROJECT)} {ceph} {packages}"
+    setup = f"{digest([playbook.FOLDER], PROJECT)} {ceph} {upstream} {packages}"
     ready = state / "ready"
     settled = ready.exists() and ready.read_text() == f"{setup}\n{_services(cluster)}"
     title = "Updating the packages" if settled else "Setting up the nodes"
@@ -76,7 +76,7 @@ def _set_up(cluster: LocalCluster, *, ceph: bool) -> None:
     ready.write_text(f"{setup}\n{_services(cluster)}")
 
 
-def _up_local(*, build: bool, ceph: bool) -> Cluster:
+def _up_local(*, build: bool, ceph: bool, upstream: bool) -> Cluster:
     with _locked_site("The local cluster") as site:
         _require_programs()
         host.require_programs(ip="iproute2")
@@ -89,28 +89,35 @@ def _up_local(*, build: bool, ceph: bool) -> Cluster:
             nodes.require_memory()
             nodes.require_subnet(site)
         if build:
-            builder.build(components(ceph))
+            builder.build([*components(ceph), *["ceph-upstream"] * upstream])
         if whole:
             cluster = LocalCluster(site)
-            _set_up(cluster, ceph=ceph or cluster.has_ceph())
+            _set_up(
+                cluster,
+                ceph=ceph or cluster.has("ceph"),
+                upstream=upstream or cluster.has("upstream"),
+            )
             return cluster
         try:
             nodes.boot(site)
             cluster = LocalCluster(site)
-            _set_up(cluster, ceph=ceph)
+            _set_up(cluster, ceph=ceph, upstream=upstream)
         except BaseException:
             _remove(site)
             raise
         return cluster
 
 
-def up(inventory: Path | None = None, *, build: bool = True, ceph: bool = True) -> Cluster:
+def up(
+    inventory: Path | None = None, *, build: bool = True, ceph: bool = True, upstream: bool = False
+) -> Cluster:
     """Starts the cluster, or brings a running one up to date.
 
-    Without `build`, it installs the packages that were built last.
+    Without `build`, it installs the packages that were built last. With `upstream`, local
+    nodes also get OSDs with Ceph's own tracing.
     """
     if inventory is None:
-        return _up_local(build=build, ceph=ceph)
+        return _up_local(build=build, ceph=ceph, upstream=upstream)
     _require_programs()
     cluster = inventories.describe(inventory)
     if build:

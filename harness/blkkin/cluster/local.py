@@ -3,7 +3,7 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
@@ -84,7 +84,7 @@ class LocalCluster(Cluster):
         self._mounts = _MountedRecordings(nodes[CLIENT], site)
         super().__init__(list(nodes.values()), self._mounts, f"http://{site.address(CLIENT)}:9411")
 
-    def write_inventory(self, *, ceph: bool) -> None:
+    def write_inventory(self, *, ceph: bool, upstream: bool) -> None:
         settings = _settings()
         settings["all"]["hosts"] = {
             name: {"ansible_host": self.node(name).address} for name in NODES
@@ -93,11 +93,12 @@ class LocalCluster(Cluster):
             "ansible_ssh_args": shlex.join(self.node(CLIENT).ssh()[1:]),
             "ansible_user": "root",
             "blkkin_ceph": ceph,
+            "blkkin_upstream": upstream,
         }
         self.inventory.write_text(yaml.safe_dump(settings, sort_keys=False))
 
-    def has_ceph(self) -> bool:
-        return bool(yaml.safe_load(self.inventory.read_text())["all"]["vars"]["blkkin_ceph"])
+    def has(self, part: Literal["ceph", "upstream"]) -> bool:
+        return bool(yaml.safe_load(self.inventory.read_text())["all"]["vars"][f"blkkin_{part}"])
 
     def release(self) -> None:
         """Gives a recording that is under way back to its owner."""

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from blkkin import host, progress
 from blkkin.cluster import image
-from blkkin.cluster.site import CLUSTERS, NODES, Site
+from blkkin.cluster.site import NODES, Site
 from blkkin.errors import Failure
 from blkkin.paths import CACHE
 
@@ -208,9 +208,7 @@ def _connect_host(site: Site) -> None:
 
 def boot(site: Site) -> None:
     """Returns once each node answers SSH."""
-    with host.exclusive(CACHE / "node-image.lock", "another cluster's start"):
-        in_use = [link.readlink() for link in CLUSTERS.glob("*/image")]
-        _write_state(site, image.prepare(in_use))
+    _write_state(site, image.prepare())
     with progress.step("Booting the local nodes", 5):
         _start_switch(site)
         _wait_for(site, (site.state / "started").exists)

@@ -14,6 +14,7 @@ from blkkin.store import open_store
 from command import blkkin
 from faults import eventually
 from slow_osd import dispatch_delay
+from spare import spare_site
 
 
 def bench(out, *options):
@@ -135,6 +136,18 @@ def test_live_can_include_the_kernel(cluster, tmp_path):
     assert "live traces the kernel too" in done.stdout
     with open_store(tmp_path) as store:
         assert store.rows("SELECT 1 FROM spans WHERE layer = 'kernel' LIMIT 1")
+
+
+@pytest.mark.full
+def test_upstream_records_with_cephs_own_tracing(tmp_path):
+    blkkin("build", "ceph-upstream", timeout=None)
+    with spare_site():
+        blkkin("up")
+        blkkin(*bench(tmp_path, "--path=librbd", "--modes=off,upstream")[1:])
+    _, peer = summary(tmp_path)["rows"]
+    # It has about 110 events of 64 bytes for a write, and 24 for a read.
+    assert 2000 < peer["trace_bytes_per_op"] < 10000
+    assert (peer["records_lost"], set(peer["memory_mib_by_part"])) == (0, {"osds", "lttng"})
 
 
 @pytest.mark.full

@@ -11,7 +11,7 @@ from blkkin import host
 from blkkin.cluster.site import STORAGE
 from blkkin.store import open_store
 from command import blkkin, play, table
-from hosts import bare_hosts
+from own_hosts import bare_hosts
 
 pytestmark = pytest.mark.full
 

@@ -16,7 +16,7 @@ from blkkin.store import open_store
 from command import blkkin, environment, play, table
 from faults import eventually
 from guest import LIBVIRT_SANDBOX, TWO_MORE_ROUNDS, VERIFY_UNTIL_TOLD
-from hosts import bare_hosts
+from own_hosts import bare_hosts
 from qemu_traces import assert_whole, traces
 from slow_osd import slow_disk
 from spare import verifying_load

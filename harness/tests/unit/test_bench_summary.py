@@ -67,7 +67,7 @@ def test_published_figures_follow_from_their_raw_output(run, tmp_path):
 def test_without_off_live_is_compared_with_stopped(tmp_path):
     plan = replace(PLAN, samples=["all"], without_off=["rbd"], budget=20.0)
     made_run(tmp_path, plan, lambda trial: 900 if trial.mode.name == "live" else 1000)
-    assert not any(trial.stock for trial in plan.trials(*CASE))
+    assert {trial.build for trial in plan.trials(*CASE)} == {"patched"}
     figures = summary.rebuild(tmp_path)
     stopped, live = figures["rows"]
     assert (stopped["baseline"], stopped["verdict"]) == (None, None)
@@ -133,13 +133,23 @@ def test_memory_is_that_of_the_processes_which_a_mode_needs():
     listing = """\
         100 ceph-osd@0.service /opt/blkkin/ceph/bin/ceph-osd
         200 ceph-osd@3.service /usr/bin/ceph-osd
+        300 ceph-osd@10.service /opt/blkkin/ceph-upstream/bin/ceph-osd
          10 blkkin-job-1.scope /opt/blkkin/qemu/bin/qemu-storage-daemon
          20 blkkin-job-2.scope /opt/blkkin/qemu-untraced/bin/qemu-storage-daemon
           3 lttng-sessiond.service /usr/lib/x86_64-linux-gnu/lttng/libexec/lttng-consumerd
           4 blkkin-agent.service /opt/blkkin/bin/blkkin-collector
           0 - -"""
-    assert usage.resident_kib(listing, stock=True) == {"osds": 200, "qemu": 20}
-    assert usage.resident_kib(listing, stock=False) == dict(osds=100, qemu=10, lttng=3, agent=4)
+    assert usage.resident_kib(listing, "stock") == {"osds": 200, "qemu": 20}
+    assert usage.resident_kib(listing, "patched") == dict(osds=100, qemu=10, lttng=3, agent=4)
+    assert usage.resident_kib(listing, "upstream") == {"osds": 300, "lttng": 3}
+
+
+def test_upstream_runs_only_on_librbd_and_has_no_budget(tmp_path):
+    plan = replace(PLAN, modes=["off", "upstream"], workloads={"librbd": ["paper"]})
+    assert "upstream" not in [mode.name for mode in plan.variants("rbd")]
+    made_run(tmp_path, plan, lambda trial: 850 if trial.build == "upstream" else 1000)
+    _, peer = summary.rebuild(tmp_path)["rows"]
+    assert (peer["mode"], peer["overhead_percent"], peer["verdict"]) == ("upstream", 15, None)
 
 
 def test_jobs_count_once_side_by_side_and_add_up_in_turn():

@@ -96,8 +96,9 @@ def test_a_benchmark_has_its_overhead_and_a_part_for_each_workload(browser, tmp_
         | {"start_ns": EPOCH_NS + start * SECOND, "end_ns": EPOCH_NS + (start + 5) * SECOND}
         for name, start in (("paper", 0), ("randwrite-4k", 5))
     ]
+    figures = summary(tmp_path)
     write_store(tmp_path / "store", writes(), rounds=rounds)
-    with opened(browser, write_report(tmp_path, summary(tmp_path))) as page:
+    with opened(browser, write_report(tmp_path, figures)) as page:
         headings = ["Overhead", "paper on rbd", "randwrite-4k on rbd", "Environment"]
         expect(page.locator("h2")).to_have_text(headings)
         expect(page.locator("#overhead tr", has_text="live all").first).to_contain_text(

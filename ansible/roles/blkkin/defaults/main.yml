@@ -7,6 +7,9 @@ blkkin_ceph: true
 # True runs Archipelago's daemons on the hosts in the group clients.
 blkkin_archipelago: false
 
+# True installs blkkin-ceph-upstream, for the benchmark's mode upstream.
+blkkin_upstream: false
+
 # A subnet such as 10.0.0.0/24. Each host's services listen on its address in it.
 # Without one they use the address at which Ansible reaches the host.
 blkkin_network: ""

@@ -17,8 +17,9 @@
          | map('first') | select('in', packages_chosen) | list }}
   vars:
     packages_chosen: >-
-      {{ packages_built | list if packages_all | bool
-         else packages_built | intersect(packages_for_servers) }}
+      {{ packages_built | select('in', packages_built if packages_all | bool else packages_for_servers)
+         | reject('eq', 'blkkin-ceph-upstream') | list
+         + ['blkkin-ceph-upstream'] * (blkkin_upstream | bool) }}
 
 - name: Copy the packages that have changed
   ansible.builtin.copy:

@@ -34,7 +34,9 @@ def make(out: Path) -> None:
         raise BadInput(f"There is no folder {out.parent}.")
     host.require_root("Making a box")
     host.require_disk(CACHE, _SCRATCH_GIB + image.DISK_GIB)
-    host.require_programs(vagrant="vagrant", mke2fs="e2fsprogs", **{"qemu-img": "qemu-utils"})
+    host.require_programs(
+        vagrant="vagrant", mke2fs="e2fsprogs", sfdisk="fdisk", **{"qemu-img": "qemu-utils"}
+    )
     key, root = _first_key(), image.prepare()
     with (
         progress.step("Making the box", 90),

@@ -5,16 +5,10 @@
 set -eu
 image=$1 public_key=$2 gib=$3
 
-truncate --size "${gib}G" disk.raw
-# extlinux reads no file system with these features.
-mke2fs -q -t ext4 -O ^64bit,^metadata_csum_seed,^orphan_file -L root disk.raw
-mkdir root
-mount -o loop disk.raw root
-cp --archive "$image/." root/
+mkdir root upper work
+mount -t overlay -o "lowerdir=$image,upperdir=upper,workdir=work" overlay root
 mount -t proc proc root/proc
 mount -t sysfs -o ro sysfs root/sys
-# extlinux writes the boot sector to the device that holds its folder.
-cp --archive "$(findmnt --noheadings --output SOURCE root)" root/dev/
 cp --dereference --remove-destination /etc/resolv.conf /etc/hosts root/etc/
 install -D -m 600 "$public_key" root/home/vagrant/.ssh/authorized_keys
 
@@ -26,18 +20,17 @@ printf '%s\n' virtio_pci virtio_blk ext4 crc32c_generic >/etc/initramfs-tools/mo
 apt-get -qq update
 DEBIAN_FRONTEND=noninteractive apt-get -qq install --yes --no-install-recommends </dev/null \
     -o Dpkg::Options::=--force-unsafe-io -o Dpkg::Options::=--force-confold \
-    extlinux linux-image-cloud-amd64 systemd-resolved udev zstd
+    grub-pc-bin linux-image-cloud-amd64 systemd-resolved udev zstd
 apt-get clean
 rm /usr/sbin/policy-rc.d
 
-mkdir /boot/extlinux
-cat >/boot/extlinux/extlinux.conf <<LOADER
-default debian
-label debian
-kernel /vmlinuz
-append initrd=/initrd.img root=LABEL=root rw quiet net.ifnames=0 console=ttyS0
+cat >/boot/start.cfg <<LOADER
+linux /vmlinuz root=LABEL=root rw quiet net.ifnames=0 console=ttyS0
+initrd /initrd.img
+boot
 LOADER
-extlinux --install /boot/extlinux
+grub-mkimage --format=i386-pc --prefix='(hd0,msdos1)/boot' --config=/boot/start.cfg \
+    --output=/boot/core.img biosdisk part_msdos ext2 linux boot
 
 useradd --shell /bin/bash vagrant
 chown -R vagrant: /home/vagrant
@@ -56,7 +49,7 @@ systemctl enable systemd-networkd systemd-resolved
 ln -sf /run/systemd/resolve/stub-resolv.conf /etc/resolv.conf
 
 # Each machine makes its own identity.
-rm /etc/ssh/ssh_host_* /dev/loop*
+rm /etc/ssh/ssh_host_*
 echo 'HostKey /etc/ssh/ssh_host_ed25519_key' >/etc/ssh/sshd_config.d/key.conf
 mkdir -p /etc/systemd/system/ssh.service.d
 cat >/etc/systemd/system/ssh.service.d/key.conf <<UNIT
@@ -69,4 +62,11 @@ systemctl mask sshd-keygen.service
 echo debian >/etc/hostname
 echo '127.0.0.1 localhost' >/etc/hosts
 INSIDE
-umount --recursive root
+umount root/proc root/sys
+
+# GRUB's boot sector loads its core from the sectors behind it, ahead of the partition.
+truncate --size "${gib}G" disk.raw
+echo 'start=1MiB, bootable' | sfdisk --quiet disk.raw
+dd status=none conv=notrunc of=disk.raw if=root/usr/lib/grub/i386-pc/boot.img bs=440 count=1
+dd status=none conv=notrunc of=disk.raw if=root/boot/core.img bs=512 seek=1
+mke2fs -q -t ext4 -L root -d root -E offset=1048576 disk.raw "$((gib * 1024 - 1))M"

@@ -44,8 +44,8 @@ def test_vagrant_up_gives_a_cluster_on_which_every_request_is_traced(cluster, tm
         def run(*command):
             subprocess.run([*beside, *command], env=variables, check=True, timeout=3600)
 
-        run("vagrant", "box", "add", "--name=own", tmp_path / "own.box")
-        run("vagrant", "up")
+        run("vagrant", "box", "add", "--no-tty", "--name=own", tmp_path / "own.box")
+        run("vagrant", "up", "--no-tty")
         short = ["--workload=mixed-4k", "--rounds=1", "--volume-size=64M", "--modes=stopped,live"]
         run(*BLKKIN, "bench", "-i", tmp_path / "state/hosts.yml", "--out", tmp_path / "run", *short)
         run("vagrant", "destroy", "--force")

@@ -1,2 +1,3 @@
 #!/bin/bash
-exec "$(dirname "$0")/make.sh" "$@" /opt/blkkin/ceph-upstream
+# The links in this folder make a change to that recipe rebuild this one too.
+exec "$(dirname "$0")/../ceph/make.sh" "$@" /opt/blkkin/ceph-upstream

@@ -48,6 +48,12 @@ class Scene(Site):
                     print(store, output("why", store, *options))
                     return rows("why", store, *options)
 
+    def bottleneck(self, pool):
+        """Slows the primary, in calm times too. Otherwise the shared CPU would be the limit."""
+        primary = self.groups(pool)[0]["acting_primary"]
+        self.enter_context(dispatch_delay(self.cluster, primary, 0.002))
+        return f"osd.{primary}"
+
     @contextmanager
     def during(self, *commands):
         """Ceph commands that need no undoing."""
@@ -113,13 +119,35 @@ def test_backfill(scene):
     scene.ceph(f"osd pool set {pool} size 2")
     target = scene.export(rbd_node(scene.volume(pool)))
     scene.run(
-        "rados", "-p", pool, "bench", 60, "write", "-b", "4M", "--max-objects=48", "--no-cleanup"
+        "rados", "-p", pool, "bench", 60, "write", "-b4K", "--max-objects=3000", "--no-cleanup"
     )
-    findings = scene.why(scene.during(f"osd pool set {pool} size 3"), target=target)
-    assert verdict(findings, "cause") == ("osd.backfill",)
+    scene.configure(
+        osd_mclock_profile="high_recovery_ops",
+        osd_mclock_override_recovery_settings="true",
+        osd_recovery_max_active=16,
+    )
+    primary = scene.bottleneck(pool)
+    backfill = scene.during(f"osd pool set {pool} size 3")
+    findings = scene.why(backfill, target=target, seconds=10)
+    assert verdict(findings, "stage", "service", "cause") == ("osd.queue", primary, "osd.backfill")
 
 
-def test_noisy_neighbour(scene):
+def test_noisy_neighbour_on_one_osd(scene):
+    pool = scene.pool(1)
+    quiet, noisy = scene.volume(pool), scene.volume(pool)
+    target, neighbour = scene.export(rbd_node(quiet)), scene.export(rbd_node(noisy))
+    primary = scene.bottleneck(pool)
+    flood = scene.running(neighbour, iodepth=16, rate_iops=0)
+    findings = scene.why(flood, "--volume", quiet, target=target)
+    assert verdict(findings, "stage", "service", "cause") == (
+        "osd.queue",
+        primary,
+        f"volume {noisy}",
+    )
+
+
+def test_noisy_neighbour_on_all_osds(scene):
+    """It takes the CPU that all nodes share, so no one stage or place is the true one."""
     quiet, noisy = scene.volume(), scene.volume()
     target, neighbour = scene.export(rbd_node(quiet)), scene.export(rbd_node(noisy))
     flood = scene.running(neighbour, bs="256k", iodepth=16, rate_iops=0)

@@ -68,7 +68,7 @@ def test_images_are_named_in_a_namespace_and_with_a_data_pool(cluster, recording
             site.run("rbd", "create", "--size=4M", *options, image)
         with recording(root="osd") as store:
             for image in images:
-                bench = "rbd bench --io-type write --io-total 400k --io-threads 1 --rbd-cache=false"
+                bench = "rbd bench --io-type write --io-total 400K --io-threads 1 --rbd-cache=false"
                 site.run(*bench.split(), image)
             site.run("rados", "--pool", data, "put", "plain", "/etc/hostname")
     assert {row["volume"] for row in load.query(store, ROOTS)} == {*images, data}

@@ -119,7 +119,7 @@ def test_backfill(scene):
     scene.ceph(f"osd pool set {pool} size 2")
     target = scene.export(rbd_node(scene.volume(pool)))
     scene.run(
-        "rados", "-p", pool, "bench", 60, "write", "-b4K", "--max-objects=3000", "--no-cleanup"
+        "rados", "-p", pool, "bench", 60, "write", "-b", "4K", "--max-objects=3000", "--no-cleanup"
     )
     scene.configure(
         osd_mclock_profile="high_recovery_ops",
@@ -129,7 +129,9 @@ def test_backfill(scene):
     primary = scene.bottleneck(pool)
     backfill = scene.during(f"osd pool set {pool} size 3")
     findings = scene.why(backfill, target=target, seconds=10)
-    assert verdict(findings, "stage", "service", "cause") == ("osd.queue", primary, "osd.backfill")
+    assert verdict(findings, "service", "cause") == (primary, "osd.backfill")
+    # The shard has two threads: one waits for the lock, and all else queues behind them.
+    assert findings[0]["stage"] in ("osd.pg_lock", "osd.queue")
 
 
 def test_noisy_neighbour_on_one_osd(scene):

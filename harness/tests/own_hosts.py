@@ -128,7 +128,7 @@ class Hosts:
 @contextmanager
 def bare_hosts(folder):
     with pytest.MonkeyPatch.context() as patch, spare_site() as site:
-        patch.setenv("XDG_CACHE_HOME", str(folder))
+        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
         nodes.boot(site)
         hosts = Hosts(site, folder)
         try:

@@ -65,7 +65,7 @@ def made(result: Result, disk: DiskCounts | None, *, through_files: bool) -> Mad
     if disk:
         return Made("The guest", None if disk.flushes else disk.requests, disk.bytes)
     if through_files:
-        return Made("IOZone", None, result.bytes)
+        return Made("IOZone", None, result.bytes + result.untimed_bytes)
     return Made("fio", result.requests - result.discards, result.bytes)
 
 

@@ -60,6 +60,12 @@ def _tests(output: str) -> Iterator[tuple[int, int, int, float]]:
         yield from ((1, int(size), int(record), int(rate)) for rate in rates.split() if int(rate))
 
 
+def _priming_bytes(output: str) -> int:
+    """Before it times a read or a reread, the table's third and fourth test, it reads a record."""
+    rows = _TABLE_ROW.findall(output)
+    return sum(int(record) * KIB for _, record, rates in rows for r in rates.split()[2:4] if int(r))
+
+
 def parse(output: str) -> Result:
     """Sums all tests, in the table layout or that of `-t`. IOZone's kB is 1024 bytes."""
     tests = list(_tests(output))
@@ -72,6 +78,7 @@ def parse(output: str) -> Result:
         bytes=sum(processes * size * KIB for processes, size, *_ in tests),
         seconds=sum(seconds for _, seconds in times),
         latency_ns=sum(processes * seconds * 1e9 for processes, seconds in times),
+        untimed_bytes=_priming_bytes(output),
     )
 
 

@@ -13,6 +13,8 @@ class Result:
     """Summed over the requests."""
     histogram: Counter[int] = field(default_factory=Counter)
     """Requests by latency in nanoseconds. Empty if the tool does not time single requests."""
+    untimed_bytes: int = 0
+    """What the tool moved besides, before it started its clock."""
     discards: int = 0
     """How many of the requests were neither reads nor writes."""
 

@@ -188,7 +188,9 @@ def test_iozone_runs_on_each_path_that_has_a_file(cluster, tmp_path, path, workl
         assert row["workload"] != "iozone" or (result.bytes, result.requests) == (2**30, 2**14)
         with open_store(tmp_path) as store:
             moved = "SELECT sum(byte_count) AS n FROM traces WHERE workload = ? AND op <> 'flush'"
-            assert store.rows(moved, [row["workload"]]) == [{"n": result.bytes}]
+            assert store.rows(moved, [row["workload"]]) == [
+                {"n": result.bytes + result.untimed_bytes}
+            ]
 
 
 @pytest.mark.full

@@ -161,8 +161,8 @@ def test_a_switched_osd_starts_whatever_became_of_either_package(cluster):
         return cluster.run("node1", ["blkkin-osd-build", "list"]).split()[2]
 
     hide = 'for d in /usr/lib/*/ceph/*/ /usr/lib/*/rados-classes; do {} "$d"; done'
-    upgraded = '[ "$1" != --version ] || exec echo ceph version 19.2.1; exec /var/tmp/ceph-osd "$@"'
-    cluster.run("node1", ["cp", STOCK_OSD, "/var/tmp"])
+    upgraded = '[ "$1" != --version ] || exec echo ceph version 19.2.1; exec /srv/ceph-osd "$@"'
+    cluster.run("node1", ["cp", STOCK_OSD, "/srv"])
     try:
         with replaced(cluster, STOCK_OSD, upgraded):
             assert restarted() == "stock"
@@ -175,7 +175,7 @@ def test_a_switched_osd_starts_whatever_became_of_either_package(cluster):
         finally:
             cluster.run("node1", ["sh", "-c", hide.format("umount")])
     finally:
-        cluster.run("node1", ["rm", "/var/tmp/ceph-osd"])
+        cluster.run("node1", ["rm", "/srv/ceph-osd"])
         assert restarted() == "patched"
     eventually(lambda: is_healthy(cluster))
 

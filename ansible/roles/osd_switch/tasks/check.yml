@@ -50,6 +50,7 @@
       ansible.builtin.command:
         argv: "{{ osd_switch_ceph + ['osd', 'tree'] }}"
       delegate_to: "{{ osd_switch_admin_host }}"
+      when: osd_switch_known | length > 0
       register: osd_switch_tree
       changed_when: false
       check_mode: false
@@ -62,7 +63,8 @@
       vars:
         osd_switch_all: >-
           {{ (osd_switch_rows | selectattr(3, 'eq', 'open') | map('first') | list
-              + (osd_switch_tree.stdout | from_json).nodes | map(attribute='id') | map('string') | list
+              + (osd_switch_tree.stdout | default('{"nodes": []}') | from_json).nodes
+                | map(attribute='id') | map('string') | list
               + osd_switch_known)
              | unique | select('in', osd_switch_only or osd_switch_known)
              | select('in', osd_switch_hosts | map(attribute='osd_switch_found.stdout_lines') | flatten)

@@ -53,13 +53,14 @@ boot() {
     status=133 # A reboot
     while [ "$status" = 133 ]; do
         status=0
+        # A console that nobody reads fills up, and then blocks the node's systemd.
         # shellcheck disable=SC2016
         sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "/sys/fs/cgroup/$node" \
-            systemd-nspawn --quiet --boot --register=no --keep-unit --console=passive \
+            systemd-nspawn --quiet --boot --register=no --keep-unit --console=read-only \
             --directory="/nodes/$node" --machine="$node" --network-bridge=switch \
             --resolv-conf=off --timezone=off --link-journal=no --settings=no \
             --capability=CAP_IPC_LOCK,CAP_BPF,CAP_PERFMON \
-            --system-call-filter='bpf perf_event_open' "$@" ||
+            --system-call-filter='bpf perf_event_open' "$@" >/dev/null ||
             status=$?
     done
     echo "$node has stopped with status $status"

@@ -1,12 +1,12 @@
 """The pipeline's parts fail one by one while fio runs and every request is traced."""
 
 import json
+import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 
-from blkkin.errors import Failure
 from blkkin.paths import PROJECT
 from faults import eventually, partition, wait_until_clean
 from load import count, filled_export, query, running
@@ -222,7 +222,7 @@ def test_an_agent_without_the_clusters_credentials_is_refused(cluster):
     """It trusts the collector, and has a certificate from an authority of its own."""
     script = """
         cd "$(mktemp -d)"; trap 'kill $!; rm -r "$PWD"' EXIT
-        sh -s . 2>/dev/null; cp /etc/blkkin/ca.crt .
+        sh -s . 2>/dev/null; cp /etc/blkkin/ca.crt .; mkdir relay
         "$0" agent --name=stranger --collector="$1:7390" --tls=. --state=. --traces=relay 2>log &
         until grep 'fatal alert' log; do sleep 0.2; done
     """
@@ -240,15 +240,16 @@ def test_an_agent_without_the_clusters_credentials_is_refused(cluster):
 @full
 def test_a_rebooted_node_is_traced_again_by_itself(cluster, export, recording):
     def boot():
-        with suppress(Failure):
-            return cluster.run("node2", ["cat", "/proc/sys/kernel/random/boot_id"], timeout=10)
+        """On a connection of its own, since the shared one ends with the node."""
+        read = ["cat", "/proc/sys/kernel/random/boot_id"]
+        command = cluster.node("node2").command(read, "-oControlPath=none", "-oConnectTimeout=5")
+        return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout
 
     with recording("all") as store, running(cluster, export) as fio:
         load, before = Load(cluster, store), boot()
         load.await_tracing()
-        with suppress(Failure):  # The connection may end first.
-            cluster.run("node2", ["systemctl", "reboot"])
-        eventually(lambda: boot() not in (None, before))
+        cluster.run("node2", ["systemd-run", "sh", "-c", "sleep 1; systemctl reboot"])
+        eventually(lambda: boot() not in (b"", before))
         wait_until_clean(cluster)
         again = f"spans WHERE service = 'osd.1' AND start_ns > {time.time_ns()}"
         whole = f"state = 'complete' AND trace_key IN (SELECT trace_key FROM {again})"

@@ -1,13 +1,12 @@
 """`blkkin trace`, and tracing that resumes by itself."""
 
 import os
-import subprocess
 
 import pytest
 
 from blkkin.store import open_store
 from command import blkkin, table
-from faults import eventually, wait_until_clean
+from faults import eventually
 
 
 def write(cluster, image, count=3):
@@ -105,24 +104,3 @@ def test_tracing_resumes_after_a_killed_daemon(cluster, make_image, recording, u
         for node in ("client", "node1"):
             cluster.run(node, ["systemctl", "kill", "--signal=KILL", "--kill-whom=main", unit])
         resumes(cluster, image, store)
-
-
-@pytest.mark.full
-def test_tracing_resumes_after_a_reboot(cluster, make_image, recording):
-    def boot():
-        """On a connection of its own, since the shared one ends with the node."""
-        read = ["cat", "/proc/sys/kernel/random/boot_id"]
-        command = cluster.node("node2").command(read, "-oControlPath=none", "-oConnectTimeout=5")
-        return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout
-
-    image, before = make_image(), boot()
-    with recording() as store:
-        cluster.run("node2", ["systemd-run", "sh", "-c", "sleep 1; systemctl reboot"])
-        eventually(lambda: boot() not in (b"", before))
-        cluster.run("node2", ["systemctl", "is-system-running", "--wait"])
-        wait_until_clean(cluster)
-        resumes(cluster, image, store)
-    with open_store(store) as opened:
-        last = "select arg_max(trace_key, start_ns) from traces where op = 'write'"
-        hosts = opened.rows(f"select distinct host from spans where trace_key = ({last})")
-    assert {row["host"] for row in hosts} == set(cluster.nodes)

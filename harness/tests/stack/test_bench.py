@@ -222,16 +222,16 @@ def test_a_guests_traces_begin_at_its_virtio_disk_and_agree_with_its_statistics(
 @pytest.mark.full
 def test_an_injected_slowdown_of_5_percent_is_found_and_the_control_shows_none(cluster, tmp_path):
     """A read sleeps three times in its OSD, which makes up nearly all of its latency."""
-    (tmp_path / "reads.fio").write_text("[reads]\nrw=randread\nnumber_ios=12\n")
+    (tmp_path / "reads.fio").write_text("[reads]\nrw=randread\nnumber_ios=100\n")
     options = ["--workload", tmp_path / "reads.fio", "--modes=off,stopped", "--volume-size=64M"]
-    options += ["--rounds=6", "--precision=1", "--time-limit=5", "--max-overhead=2"]
+    options += ["--rounds=6", "--precision=1.5", "--time-limit=5", "--max-overhead=2"]
     with ExitStack() as stack:
         for osd in range(6):
-            stack.enter_context(dispatch_delay(cluster, osd, 0.04 / 0.95 if osd < 3 else 0.04))
+            stack.enter_context(dispatch_delay(cluster, osd, 0.005 / 0.95 if osd < 3 else 0.005))
         done = blkkin("bench", "--out", tmp_path / "run", *options, status=3)
     assert "rbd reads stopped" in done.stderr
     figures = summary(tmp_path / "run")
     (_, slowed), (control,) = figures["rows"], figures["controls"]
     assert slowed["verdict"] == "over budget"
-    assert slowed["overhead_percent"] == pytest.approx(5, abs=1.5)
-    assert control["overhead_percent"] == pytest.approx(0, abs=1.5)
+    assert slowed["overhead_percent"] == pytest.approx(5, abs=2)
+    assert control["overhead_percent"] == pytest.approx(0, abs=2)

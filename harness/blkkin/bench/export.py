@@ -89,10 +89,12 @@ def fuse_export(
     """Exports consecutive parts of a block node as files, with `cache=none`."""
     base = _new_name()
     files = [f"{base}.{number}" for number in range(count)]
-    command = [program, "--blockdev", json.dumps(uncached(node))]
+    command = [program]
     for number, file in enumerate(files):
         name = f"part{number}"
-        part = {"driver": "raw", "file": "disk", "offset": number * file_bytes, "size": file_bytes}
+        # QEMU lets only one writable part lie on a node, so each opens the volume itself.
+        whole = {**uncached(node), "node-name": f"disk{number}"}
+        part = {"driver": "raw", "file": whole, "offset": number * file_bytes, "size": file_bytes}
         export = f"fuse,id={name},node-name={name},mountpoint={file},writable=on,allow-other=off"
         command += ["--blockdev", json.dumps({"node-name": name, **part}), "--export", export]
     cluster.run(cluster.client, ["touch", *files])

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,7 +13,7 @@ from blkkin.bench.export import STORAGE_DAEMON, fuse_export, nbd_export, rbd_nod
 from blkkin.bench.machine import Machine
 from blkkin.bench.workloads import VOLUME_BYTES
 from blkkin.cluster import Cluster
-from blkkin.errors import BadInput
+from blkkin.errors import BadInput, Failure
 
 VOLUME_PREFIX = "blkkin-bench-"
 POOL, STOCK_POOL = "rbd", "rbd-stock"
@@ -85,8 +85,12 @@ def _image(cluster: Cluster, stock: bool, setup: Setup, **settings: object) -> I
         for name, value in {**settings, **setup.image_settings}.items():
             rbd("config", "image", "set", image, name, str(value))
         yield image
-    finally:
-        rbd("rm", image)
+    except BaseException:
+        # A program that died still watches the image, and the next run removes it then.
+        with suppress(Failure):
+            rbd("rm", image)
+        raise
+    rbd("rm", image)
 
 
 @contextmanager

@@ -171,7 +171,7 @@ def test_a_step_that_fails_on_a_node_is_named_and_finished_rounds_are_kept(clust
     ("path", "workloads"),
     [
         ("rbd", ["iozone-auto", "iozone-throughput"]),
-        ("archipelago", ["iozone-auto"]),
+        ("archipelago", ["iozone-auto", "iozone-throughput"]),
         ("archipelago-file", ["iozone"]),
     ],
 )

@@ -35,11 +35,13 @@ def follow(hosts, step):
     """Runs the commands under one numbered heading, and returns what they printed.
 
     The test run has built the packages already, and has its own names for the hypervisors.
+    Without a terminal `top` ends at once, so a pause stands for watching it.
     """
     manual = (PROJECT / "docs/rollout.md").read_text()
     section = manual.split(f"\n## {step}. ")[1].split("\n## ")[0]
     script = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
     script = script.replace("sudo ./blkkin build\n", "")
+    script = script.replace("./blkkin top", "sleep 6; ./blkkin top")
     for number, node in enumerate(hypervisors.HYPERVISORS, 1):
         script = script.replace(f"hypervisor{number}", node)
     checkout = hosts.inventory.parent
@@ -87,7 +89,7 @@ def switch_osds(hosts):
 
 
 def trace_at_the_osds(hosts):
-    with slow_disk(hosts.local, 1, 100):
+    with slow_disk(hosts.local, 1, 50):
         printed = follow(hosts, 4)
     print(printed)
     live, _, diagnosis = printed.partition("\n1. ")

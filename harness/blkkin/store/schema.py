@@ -79,9 +79,15 @@ def selection(table: str, wide_ids: bool) -> str:
 
 
 # The innermost open spans of each request in flight. `{spans}` holds the spans to look at.
+# A process that froze while it awaited a peer has not seen the reply, but the peer has sent it.
 STUCK = """
 WITH flying AS (SELECT * FROM traces WHERE state = 'in_flight'),
-waiting AS (SELECT * FROM ({spans}) WHERE duration_ns IS NULL)
+replied AS (
+    SELECT DISTINCT trace_key, parent_id AS span_id, service AS peer, true AS replied
+    FROM ({spans}) WHERE stage = 'msgr.frame' AND duration_ns IS NOT NULL),
+waiting AS (
+    SELECT * REPLACE (CASE WHEN replied IS NULL THEN peer END AS peer)
+    FROM ({spans}) LEFT JOIN replied USING (trace_key, span_id, peer) WHERE duration_ns IS NULL)
 SELECT t.trace_id, t.op, t.vm, t.disk, t.volume, t.start_ns, s.span_id, s.stage, s.kind, s.layer,
        s.host, s.service, s.peer, coalesce(s.peer, s.service) AS held_by,
        s.start_ns AS since_ns, s.object, s.pg, t.trace_key

@@ -23,8 +23,13 @@ PROGRAMS = {
     "QEMU_NBD_PROG": "qemu-nbd",
     "QSD_PROG": "qemu-storage-daemon",
 }
-# These fail with Debian's own programs too.
-FAIL_ON_STOCK = {"-raw": {"160"}, "-qcow2": {"153"}, "-nbd": set(), "-rbd": {"197", "215"}}
+# These fail with Debian's own programs too. 108 needs a loop device, and the last a working KVM.
+FAIL_ON_STOCK = {
+    "-raw": {"160"},
+    "-nbd": set(),
+    "-rbd": {"197", "215"},
+    "-qcow2": {"108", "153", "iothreads-nbd-export"},
+}
 # These expect the reply to `quit` before the SHUTDOWN event, but QEMU sends it after.
 OUTDATED = {"094", "119"}
 # Tests name hosts that do not exist. In a network of their own, they reach nothing else.

@@ -102,3 +102,15 @@ def test_an_id_from_outside_has_32_digits_in_every_view(tmp_path):
     assert store.rows("SELECT to_trace_id FROM links") == [{"to_trace_id": outside}]
     rows = [row for rows in store.trace(outside).values() for row in rows]
     assert [row["trace_id"] for row in rows] == [outside] * 4
+
+
+def test_a_process_that_froze_before_it_read_a_reply_holds_the_request(tmp_path):
+    def trip(peer, *replies):
+        sent = Span("msgr.frame", 10, 5)
+        return Span("osd.replica", 10, None, [sent, *replies], service="osd.1", peer=peer)
+
+    trips = [trip("osd.0", Span("msgr.frame", 50, 5, service="osd.0")), trip("osd.2")]
+    write_store(tmp_path, [Trace(Span("rbd.io", 0, None, trips), state="in_flight")])
+    with open_store(tmp_path) as store:
+        held = store.execute("SELECT held_by, peer FROM stuck ORDER BY span_id").fetchall()
+    assert held == [("osd.1", None), ("osd.2", "osd.2")]

@@ -11,8 +11,8 @@ _OTHERS_SHIFT = 14
 
 class FileRules:
     def __init__(self, dump):
-        # The first automaton is the one for file names.
-        text = dump.split("<==")[1]
+        # Smaller automatons match the program's name, and rules of other kinds.
+        text = max(dump.split("<==")[1:], key=len)
         self._allowed = {
             state: int(bits, 16) >> _OTHERS_SHIFT
             for state, bits in re.findall(r"^\{(\d+)\}\(0x (\w+)/", text, re.MULTILINE)

@@ -1,4 +1,4 @@
 #!/bin/bash
 set -euo pipefail
 
-"$(dirname "$0")/install.sh" "$@" --prefix=/opt/blkkin/archipelago-untraced --libdir=lib
+"$(dirname "$0")/meson.sh" "$@" --prefix=/opt/blkkin/archipelago-untraced --libdir=lib

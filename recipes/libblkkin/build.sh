@@ -1,9 +1,2 @@
 #!/bin/bash
-set -euo pipefail
-source_dir=$1 build_dir=$2 destination=$3
-
-export DEB_BUILD_MAINT_OPTIONS=hardening=+all
-eval "$(dpkg-buildflags --export=sh)"
-meson setup --reconfigure --prefix=/opt/blkkin --libdir=lib --buildtype=plain \
-    "$build_dir" "$source_dir/libblkkin"
-meson install -C "$build_dir" --destdir "$destination"
+exec "$(dirname "$0")/meson.sh" "$1/libblkkin" "$2" "$3" --prefix=/opt/blkkin --libdir=lib

@@ -1,1 +1,0 @@
-../archipelago/install.sh

@@ -109,6 +109,7 @@ static bool tend(struct blkkin_volume *volume, bool next_second, bool report)
 	bool closed = load_acquire(&volume->closed);
 	uint64_t begun = load_relaxed(&volume->begun);
 	bool finished = closed && counters_ended(&volume->counters) == begun;
+	struct sampling sampling = load_relaxed(&volume->sampler.sampling);
 
 	if (next_second)
 		sampler_next_second(&volume->sampler, begun);
@@ -119,7 +120,7 @@ static bool tend(struct blkkin_volume *volume, bool next_second, bool report)
 	if (atomic_exchange(&volume->turned_slow, false) && !load_relaxed(&volume->record_all))
 		sampler_look_closer(&volume->sampler, begun);
 	/* Sampling goes off shortly before a session stops: the last counts must be out by then. */
-	if (report || finished || load_relaxed(&volume->sampler.sampling).mode == SAMPLE_OFF)
+	if (report || finished || sampling.mode == SAMPLE_OFF)
 		counters_report(&volume->counters, volume->sampler.seed, volume->names,
 				volume->names_length);
 	return finished;

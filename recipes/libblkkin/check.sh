@@ -10,8 +10,10 @@ cppcheck --quiet --error-exitcode=1 --enable=warning,performance,portability \
     { cat "$build_dir/build.log"; exit 1; }
 "$source_dir/bench/instructions.sh" "$build_dir/installed/opt/blkkin"
 
+# GCC 14's AddressSanitizer lets a child inherit its allocator's locks from another thread.
+export CC=clang CXX=clang++
 for sanitizer in address,undefined thread; do
-    folder=$build_dir/${sanitizer%,*}
+    folder=$build_dir/clang-${sanitizer%,*}
     meson setup --reconfigure --werror -Db_sanitize=$sanitizer -Db_lundef=false \
         "$folder" "$source_dir" >"$folder.log" || { cat "$folder.log"; exit 1; }
     ninja -C "$folder" --quiet meson-test-prereq

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include <lttng/urcu/static/urcu-ust.h>
+#include <lttng/urcu/urcu-ust.h>
 #include <lttng/ust-fork.h>
 
 #include <blkkin/backend.h>
@@ -40,6 +41,12 @@ static void after_fork(void)
 static void in_child(void)
 {
 	after_fork();
+	/*
+	 * Forget the RCU readers of the parent's other threads now. A restart would keep one whose
+	 * id its own thread has taken over, and wait for ever if that was in a tracepoint.
+	 */
+	lttng_ust_urcu_before_fork();
+	lttng_ust_urcu_after_fork_child();
 	/* A restart by another thread frees this one's place among the RCU readers. */
 	URCU_TLS(lttng_ust_urcu_reader) = NULL;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* For prefork.sh: forks while it traces, and prints the id of each process that should record. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
@@ -11,6 +12,7 @@
 
 static struct blkkin_volume *service;
 static atomic_bool done;
+static pthread_barrier_t in_tracepoint;
 
 static bool serve(void)
 {
@@ -57,14 +59,50 @@ static void worker(void)
 	dprintf(STDOUT_FILENO, "%d\n", getpid());
 }
 
+/* Threads that run on the same stack have the same id. */
+static pthread_t start_with_same_id(void *(*run)(void *))
+{
+	static _Alignas(4096) char stack[4 << 20];
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(&attributes, stack, sizeof(stack));
+	CHECK(pthread_create(&thread, &attributes, run, NULL) == 0);
+	pthread_attr_destroy(&attributes);
+	return thread;
+}
+
 static void threaded_worker(void)
+{
+	pthread_join(start_with_same_id(serve_once), NULL);
+	worker();
+	in_child(worker);
+}
+
+static void *stay_in_tracepoint(void *unused)
+{
+	void *rcu = dlopen("liblttng-ust-common.so.1", RTLD_NOW | RTLD_NOLOAD);
+	void (*enter)(void) = dlsym(rcu, "lttng_ust_urcu_read_lock");
+	void (*leave)(void) = dlsym(rcu, "lttng_ust_urcu_read_unlock");
+
+	enter();
+	pthread_barrier_wait(&in_tracepoint);
+	pthread_barrier_wait(&in_tracepoint);
+	leave();
+	return unused;
+}
+
+static void fork_beside_tracepoint(void)
 {
 	pthread_t thread;
 
-	pthread_create(&thread, NULL, serve_once, NULL);
+	pthread_barrier_init(&in_tracepoint, NULL, 2);
+	thread = start_with_same_id(stay_in_tracepoint);
+	pthread_barrier_wait(&in_tracepoint);
+	in_child(threaded_worker);
+	pthread_barrier_wait(&in_tracepoint);
 	pthread_join(thread, NULL);
-	worker();
-	in_child(worker);
 }
 
 static void idle_parent(void)
@@ -88,7 +126,7 @@ int main(void)
 	pthread_create(&thread, NULL, keep_busy, NULL);
 	for (int i = 0; i < 4; i++)
 		in_child(worker);
-	in_child(threaded_worker);
+	fork_beside_tracepoint();
 	in_child(idle_parent);
 	in_child(daemon_that_closes_files);
 	done = true;

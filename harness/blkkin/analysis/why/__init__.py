@@ -11,6 +11,7 @@ from blkkin.analysis.filters import Selection
 from blkkin.analysis.why import causes, facts, periods, ranking, stuck, suspects, visits
 from blkkin.analysis.why.finding import Finding
 from blkkin.analysis.why.periods import Periods
+from blkkin.store import Store
 from blkkin.store.reader import Row
 
 
@@ -21,6 +22,13 @@ class Diagnosis:
     """None if no request has ended."""
     slowest: Row | None
     notes: list[str]
+
+
+def _explain(store: Store, findings: list[Finding], changed: bool) -> None:
+    for finding in findings:
+        finding.cause = causes.find(store, finding, changed=changed)
+        if finding.cause and finding.cause.culprit:
+            finding.place = finding.cause.culprit
 
 
 def diagnose(selection: Selection) -> Diagnosis:
@@ -38,13 +46,16 @@ def diagnose(selection: Selection) -> Diagnosis:
             for finding in suspects.find(evidence, changed=when.changed)
             if visits.is_lasting(store, finding)
         ]
-        for finding in found:
-            finding.volumes = visits.delayed_volumes(store, finding)
-            finding.cause = causes.find(store, finding, changed=when.changed)
-            if finding.cause and finding.cause.culprit:
-                finding.place = finding.cause.culprit
+    changed = bool(when and when.changed)
+    # A cause takes several queries, so it is sought only where it can change the answer.
+    _explain(store, [f for f in found if f.basis == "peers"], changed)
     latency_ns, delay_ns = (when.latency_ns * when.requests, when.delay_ns) if when else (0, 0)
-    ranked = ranking.rank(held + found, latency_ns, delay_ns)
+    kept = ranking.apportion(held + found, latency_ns, delay_ns)
+    _explain(store, [f for f in kept if f.basis in ("time", "dominant")], changed)
+    ranked = ranking.rank(kept)
+    for finding in ranked:
+        if finding.basis != "stuck":
+            finding.volumes = visits.delayed_volumes(store, finding)
     facts.add(store, ranked)
     worst = slowest.slowest(selection, 1) if when and not ranked else []
     return Diagnosis(ranked, when, worst[0] if worst else None, notes)

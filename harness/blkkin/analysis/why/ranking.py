@@ -6,6 +6,7 @@ from blkkin.analysis.why.finding import Finding
 
 _LEAST_SHARE = 0.1
 _MOST_FINDINGS = 5
+_SPECIFIC = 2
 # The part of the latency that a place must add to be blamed without a cause.
 _TO_BLAME = 0.2
 _TO_BLAME_A_WAIT = 0.35
@@ -50,11 +51,14 @@ def _without_chance(findings: list[Finding], latency_ns: float) -> list[Finding]
 
 def _score(finding: Finding) -> float:
     """A finding with a place or a cause says more than one without."""
-    return finding.share * (2 if finding.cause or finding.place.host else 1)
+    return finding.share * (_SPECIFIC if finding.cause or finding.place.host else 1)
 
 
-def rank(findings: list[Finding], latency_ns: float, delay_ns: float) -> list[Finding]:
-    """The slow requests took `latency_ns` in all. `delay_ns` of it is to be explained, if known."""
+def apportion(findings: list[Finding], latency_ns: float, delay_ns: float) -> list[Finding]:
+    """Those that matter, with their shares. Only findings against peers need their causes yet.
+
+    The slow requests took `latency_ns` in all. `delay_ns` of it is to be explained, if known.
+    """
     own_ns = {id(finding): finding.excess_ns for finding in findings}
     kept = _without_chance(_without_symptoms(findings), latency_ns)
     explained = {(f.stage, f.place) for f in kept} | {
@@ -72,6 +76,10 @@ def rank(findings: list[Finding], latency_ns: float, delay_ns: float) -> list[Fi
     total_ns = max(delay_ns + held_ns, sum(finding.excess_ns for finding in kept), 1)
     for finding in kept:
         finding.share = finding.excess_ns / total_ns
-    kept = [f for f in kept if _score(f) >= _LEAST_SHARE or f.basis == "stuck"]
+    return [f for f in kept if f.share * _SPECIFIC >= _LEAST_SHARE or f.basis == "stuck"]
+
+
+def rank(findings: list[Finding]) -> list[Finding]:
+    kept = [f for f in findings if _score(f) >= _LEAST_SHARE or f.basis == "stuck"]
     kept.sort(key=lambda f: (f.basis != "stuck", f.basis == "stuck" and not f.cause, -_score(f)))
     return kept[:_MOST_FINDINGS]

@@ -133,9 +133,7 @@ def test_each_of_fios_requests_is_one_whole_trace(cluster, daemons, recording):
             [f"{daemons.name}/{volume}"],
         )
         assert {row["op"]: row["n"] for row in counts} == made
-        # An earlier recording's map updates may leave their deferred writes in this one.
-        own = "SELECT trace_key FROM spans WHERE stage <> 'bluestore.deferred_write'"
-        assert not store.rows(f"FROM traces WHERE state <> 'complete' AND trace_key IN ({own})")
+        assert not store.rows("FROM traces WHERE state <> 'complete'")
         assert not store.rows(
             "FROM spans c JOIN spans p ON (p.trace_key, p.span_id) = (c.trace_key, c.parent_id) "
             "WHERE p.layer = 'archipelago' AND (c.start_ns < p.start_ns - 1000 "

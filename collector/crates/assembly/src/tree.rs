@@ -332,10 +332,11 @@ impl<'a> Tree<'a> {
         })
     }
 
-    /// A request of weight 0 is stored only if it was slow, failed or stuck.
+    /// A request of weight 0 is stored only if it was slow, failed or stuck. Work that nobody waits
+    /// for is not stored without its request, which may belong to an earlier recording.
     pub fn is_kept(&self) -> bool {
         use catalogue::{ERROR, SLOW, STUCK, UNSAMPLED};
-        !self.built.order.is_empty()
+        self.spans().any(|span| !span.is(flag::ASYNC) || self.root().is_some())
             && (self.weight() != Some(0)
                 || self.state == State::InFlight
                 || [SLOW, ERROR, STUCK, UNSAMPLED].into_iter().any(|key| self.root_has(key)))

@@ -164,3 +164,18 @@ fn a_part_that_comes_after_the_records_are_gone_is_counted() {
     assert_eq!(states(store.path()), "complete 1101");
     assert_eq!(lost(store.path(), "refused_records", "records"), 2);
 }
+
+#[test]
+fn work_that_nobody_waits_for_is_stored_only_with_its_request() {
+    let mut s = Simulation::new(5);
+    let (root, _) = s.write(MS, 1);
+    s.child(root, 1, stage("bluestore.deferred_write"), 3500 * MS, 3501 * MS);
+    let batches = s.batches(7000 * MS);
+    let (early, late) = batches.split_at(batches.partition_point(|sent| sent.time < 2000 * MS));
+    assert!(rows(store_of(late).path(), "traces").is_empty());
+
+    let end = late.last().unwrap().time;
+    let early = early.iter().map(|sent| Sent { time: end + sent.time, ..sent.clone() });
+    let store = store_of(&late.iter().cloned().chain(early).collect::<Vec<_>>());
+    assert_eq!(columns(store.path(), "traces", "state span_count"), ["complete 53"]);
+}

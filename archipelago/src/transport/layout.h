@@ -69,8 +69,10 @@ struct doorbell {
 };
 
 struct endpoint {
-	/* Odd while the owner wants a byte in its FIFO for news. Each sleep has a new number. */
+	/* Odd while the owner wants to be woken for news. Each sleep has a new number. */
 	alignas(64) _Atomic uint32_t sleep;
+	/* A server sleeps on this futex. A client has an event loop, so it gets a byte in its FIFO. */
+	_Atomic uint32_t wakes;
 	struct doorbell doorbell;
 	uint32_t incarnation; /* counts the owners */
 	uint32_t first_port;

@@ -6,7 +6,9 @@
 #include "transport/link.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <poll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define BIT(number) ((uint64_t)1 << ((number) % 64))
@@ -62,25 +64,40 @@ static void ring(int fifo)
 	(void)written;
 }
 
+static void wake_server(struct endpoint *server)
+{
+	server->wakes++;
+	syscall(SYS_futex, &server->wakes, FUTEX_WAKE, 1);
+}
+
+static bool open_fifo(struct link *link, unsigned int endpoint)
+{
+	int fifo, none = 0;
+
+	if (link->fifos[endpoint])
+		return true;
+	fifo = segment_open_fifo(&link->segment, endpoint);
+	if (fifo >= 0 && !atomic_compare_exchange_strong(&link->fifos[endpoint], &none, fifo + 1))
+		close(fifo);
+	return fifo >= 0;
+}
+
 /*
  * The waker remembers privately which sleep it ended. If it cleared a shared flag and
  * died before the write, nobody would ever wake the sleeper.
  */
 static void wake(struct link *link, unsigned int endpoint)
 {
-	uint32_t sleep = segment_endpoint(&link->segment, endpoint)->sleep;
+	struct endpoint *sleeper = segment_endpoint(&link->segment, endpoint);
+	uint32_t sleep = sleeper->sleep;
+	bool server = sleeper->serves;
 
-	if (sleep % 2 == 0)
+	if (sleep % 2 == 0 || !(server || open_fifo(link, endpoint)) ||
+	    atomic_exchange(&link->woken[endpoint], sleep) == sleep)
 		return;
-	if (!link->fifos[endpoint]) {
-		int fifo = segment_open_fifo(&link->segment, endpoint), none = 0;
-
-		if (fifo < 0)
-			return;
-		if (!atomic_compare_exchange_strong(&link->fifos[endpoint], &none, fifo + 1))
-			close(fifo);
-	}
-	if (atomic_exchange(&link->woken[endpoint], sleep) != sleep)
+	if (server)
+		wake_server(sleeper);
+	else
 		ring(link->fifos[endpoint] - 1);
 }
 
@@ -131,18 +148,31 @@ void link_disarm(struct link *link)
 		;
 }
 
+/* Any wake since the last sleep ends this one at once. */
+static void sleep_on_futex(struct link *link, int timeout_ms)
+{
+	struct timespec timeout = { timeout_ms / 1000, timeout_ms % 1000 * 1000000 };
+
+	syscall(SYS_futex, &link->self->wakes, FUTEX_WAIT, link->wakes_seen,
+		timeout_ms < 0 ? NULL : &timeout);
+	link->wakes_seen = link->self->wakes;
+}
+
 void link_sleep(struct link *link, int timeout_ms)
 {
 	struct pollfd fifo = { .fd = link->fifo, .events = POLLIN };
 
 	link_arm(link);
-	if (!link_pending(link) && poll(&fifo, 1, timeout_ms) > 0)
-		link_disarm(link);
-	else
-		stay_awake(link);
+	if (!link_pending(link)) {
+		if (link->self->serves)
+			sleep_on_futex(link, timeout_ms);
+		else if (poll(&fifo, 1, timeout_ms) > 0)
+			link_disarm(link);
+	}
+	stay_awake(link);
 }
 
 void link_interrupt(struct link *link)
 {
-	ring(link->fifo);
+	wake_server(link->self);
 }

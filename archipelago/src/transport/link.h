@@ -8,6 +8,7 @@ struct link {
 	struct segment segment;
 	struct endpoint *self;
 	int fifo;
+	uint32_t wakes_seen;
 	_Atomic uint64_t posted[MAX_ENDPOINTS / 64]; /* to whom, since the last link_wake() */
 	_Atomic uint32_t woken[MAX_ENDPOINTS]; /* from which sleep each was last woken */
 	_Atomic int fifos[MAX_ENDPOINTS]; /* plus one, once opened */
@@ -40,5 +41,5 @@ void link_disarm(struct link *link);
 /* Returns at a post, a link_interrupt() or the timeout (-1 for none), or earlier. */
 void link_sleep(struct link *link, int timeout_ms);
 
-/* For any thread or signal handler. */
+/* For any thread or signal handler of a server. */
 void link_interrupt(struct link *link);

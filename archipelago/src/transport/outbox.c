@@ -140,13 +140,8 @@ static void check_server(struct outbox *outbox, struct request *request)
 	uint64_t state = request->slot->state;
 	enum phase phase = state_phase(state) == SLOT_QUEUED ? SLOT_FREE : SLOT_ABANDONED;
 
-	if (state_phase(state) == SLOT_DONE)
+	if (state_phase(state) == SLOT_DONE || segment_alive(segment, request->server))
 		return;
-	if (segment_alive(segment, request->server)) {
-		/* In case there was no descriptor to spare for its FIFO the first time. */
-		link_post(outbox->link, request->server, slot_number(outbox, request));
-		return;
-	}
 	if (++request->checks_without_server <= segment->header->patience_ms / CHECK_INTERVAL_MS)
 		return;
 	if (atomic_compare_exchange_strong(&request->slot->state, &state,
@@ -176,7 +171,6 @@ void outbox_check(struct outbox *outbox)
 		if (request->stage == REQUEST_SENT && request->checks++ > 0)
 			check_server(outbox, request);
 	}
-	link_wake(outbox->link);
 }
 
 bool outbox_call(struct outbox *outbox, struct request *request, unsigned int port)

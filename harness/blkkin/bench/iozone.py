@@ -2,9 +2,7 @@
 
 import re
 import shlex
-import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from blkkin.bench.result import Result
 from blkkin.bench.workloads import BUILT_IN, KIB
@@ -89,15 +87,9 @@ def provide(cluster: Cluster, scratch: str) -> str:
     """
     if own := cluster.run(cluster.client, ["sh", "-c", "command -v iozone || true"]).strip():
         return own
-    fetch = (
-        'cd "$0" && apt-get -qq update && apt-get -qq -o APT::Sandbox::User=root download iozone3'
-        " && dpkg-deb --extract iozone3_*.deb ."
-    )
     try:
-        root.prepare()
-        with tempfile.TemporaryDirectory(dir=root.WORK) as folder:
-            root.run("sh", "-c", fetch, root.inside(Path(folder)))
-            cluster.send(cluster.client, Path(folder, "usr/bin/iozone"), f"{scratch}/iozone")
+        with root.unpacked("iozone3") as files:
+            cluster.send(cluster.client, files / "usr/bin/iozone", f"{scratch}/iozone")
     except Failure as failure:
         raise Failure(
             f"{cluster.client} has no IOZone. Install iozone3 there, from Debian's non-free. "

@@ -11,7 +11,6 @@ from blkkin.bench.paths import VOLUME_PREFIX
 from blkkin.bench.plan import Plan
 from blkkin.cluster import Cluster, control
 from blkkin.cluster.handle import CONTROL, CONTROL_FILE
-from blkkin.cluster.ssh import on_each
 from blkkin.errors import Failure
 
 # Traced processes look at the control file every 100 ms.
@@ -28,12 +27,8 @@ class Recording:
 
 def _others_trace(cluster: Cluster) -> bool:
     """Lines that a killed benchmark has left do not count."""
-    script = 'grep -v -e "$1" -e "^#" -e "^$" "$0" || true'
-    settings = on_each(
-        map(cluster.node, cluster.nodes),
-        lambda node: node.run(["sh", "-c", script, CONTROL_FILE, _OUR_LINE]),
-    )
-    return any(text != control.OFF for text in settings.values())
+    settings = cluster.on_all(f"grep -v -e '{_OUR_LINE}' -e '^#' -e '^$' {CONTROL_FILE} || true")
+    return any(text != control.OFF for text in settings)
 
 
 def _set_our_line(cluster: Cluster, line: str) -> None:

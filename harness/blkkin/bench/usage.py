@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 
 from blkkin.cluster import Cluster
-from blkkin.cluster.ssh import on_each
 
 _TRACING_PARTS = {
     "lttng-": "lttng",
@@ -30,7 +29,7 @@ _SENT_BYTES = """awk '
     /^ *lo:/ { sub(/.*:/, ""); sum -= $9 }
     END { printf "%.0f", sum }
 ' /proc/net/netstat /proc/net/dev $(ls /proc/net/snmp6 2>/dev/null)"""  # noqa: E501
-_PROCESSES = ["ps", "-e", "-ww", "-o", "rss=", "-o", "unit:200=", "-o", "exe="]
+_PROCESSES = "ps -e -ww -o rss= -o unit:200= -o exe="
 
 
 def _part(name: str, parts: dict[str, str]) -> str | None:
@@ -72,12 +71,8 @@ class Meter:
         self.network_bytes = 0
         self.memory_kib: dict[str, int] = {}
 
-    def _on_nodes(self, command: list[str]) -> list[str]:
-        nodes = map(self._cluster.node, self._cluster.nodes)
-        return list(on_each(nodes, lambda node: node.run(command)).values())
-
     def _sent_bytes(self) -> int:
-        return sum(map(int, self._on_nodes(["sh", "-c", _SENT_BYTES])))
+        return sum(map(int, self._cluster.on_all(_SENT_BYTES)))
 
     def _cpu_so_far(self) -> dict[str, float]:
         used, before = self._cluster.cpu_seconds(), self._cpu_before
@@ -91,7 +86,7 @@ class Meter:
         self.cpu_seconds = self._cpu_so_far()
         time.sleep(_TRAILING_SECONDS * self._live)
         self.network_bytes = self._sent_bytes() - sent
-        listing = "".join(self._on_nodes(_PROCESSES))
+        listing = "".join(self._cluster.on_all(_PROCESSES))
         self.memory_kib = dict(resident_kib(listing, self._build))
 
     def add_trailing_cpu(self) -> None:

@@ -6,7 +6,9 @@ Inside it, `/build` is the cache's work folder and `/project` is the project, re
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from blkkin import debian, host, progress
@@ -111,3 +113,16 @@ def prepare(packages: Sequence[str] = ()) -> None:
                     *("eatmydata", "apt-get", "-qq", "install", "--yes", "--fix-broken"),
                     *("--no-install-recommends", *missing),
                 )
+
+
+@contextmanager
+def unpacked(package: str) -> Iterator[Path]:
+    """The files of one of Debian's packages, which is not installed, for the block."""
+    fetch = (
+        'cd "$0" && apt-get -qq update && apt-get -qq -o APT::Sandbox::User=root download "$1"'
+        " && dpkg-deb --extract ./*.deb ."
+    )
+    prepare()
+    with tempfile.TemporaryDirectory(dir=WORK) as folder:
+        run("sh", "-c", fetch, inside(Path(folder)), package)
+        yield Path(folder)

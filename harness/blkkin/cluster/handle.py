@@ -71,6 +71,11 @@ class Cluster:
         through = [] if stock else PATCHED
         return self.node(node).run(argv, through=through, input=input, timeout=timeout)
 
+    def on_all(self, script: str, text: str | None = None) -> list[str]:
+        """Runs a shell script on all nodes at once, with `text` as its input."""
+        command = ["sh", "-c", script]
+        return list(on_each(self._nodes.values(), lambda n: n.run(command, input=text)).values())
+
     def spawn(
         self, node: str, argv: Arguments, *, stock: bool = False
     ) -> AbstractContextManager[Process]:
@@ -125,9 +130,6 @@ class Cluster:
         """The store that is being recorded, or was recorded last, on this machine."""
         return self._recordings.latest()
 
-    def _on_all(self, script: str, text: str | None = None) -> None:
-        on_each(self._nodes.values(), lambda node: node.run(["sh", "-c", script], input=text))
-
     def start_tracing(
         self,
         sample: str = control.DEFAULT_SAMPLE,
@@ -162,8 +164,8 @@ class Cluster:
         obstacles = kernel_tracing.turn_on(self._nodes.values()) if kernel else None
         first = "true" if kernel else kernel_tracing.OFF
         # A request that began before some process was recording would be cut there.
-        self._on_all(f"{first} && {COLLECTOR} session start && sleep {_NOTICE_SECONDS}")
-        self._on_all(f"{CONTROL} && sleep {_NOTICE_SECONDS}", text)
+        self.on_all(f"{first} && {COLLECTOR} session start && sleep {_NOTICE_SECONDS}")
+        self.on_all(f"{CONTROL} && sleep {_NOTICE_SECONDS}", text)
         if obstacles:
             raise Failure(f"Tracing is on, but not in every kernel.\n{obstacles}")
 

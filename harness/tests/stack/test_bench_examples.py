@@ -23,13 +23,8 @@ VOLUME_BYTES = 64 * 2**20
 
 @pytest.fixture(scope="module")
 def examples():
-    folder = root.WORK / "fio-examples"
-    root.prepare()
-    folder.mkdir(exist_ok=True)
-    fetch = "apt-get -qq -o APT::Sandbox::User=root download fio-examples"
-    script = f'cd "$0" && apt-get -qq update && {fetch} && dpkg-deb -x *.deb . && rm *.deb'
-    root.run("sh", "-c", script, root.inside(folder))
-    return sorted(folder.glob("usr/share/doc/fio/examples/*.fio"))
+    with root.unpacked("fio-examples") as files:
+        yield sorted(files.glob("usr/share/doc/fio/examples/*.fio"))
 
 
 def load(file):

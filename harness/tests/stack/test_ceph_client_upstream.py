@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from blkkin import host
 from blkkin.build import root
 from blkkin.build.series import Series
 from blkkin.store import open_store
@@ -53,11 +52,7 @@ def suites(cluster):
     folder = f"/var/tmp/ceph-tests-{secrets.token_hex(4)}"
     upstream = Series.named("rados").upstream()
     version = cluster.run("client", ["dpkg-query", "-Wf", "${Version}", "librados2"])
-    with tempfile.TemporaryDirectory(dir=root.WORK) as name:
-        scratch = Path(name)
-        root.run("apt-get", "-qq", "update")
-        root.run("env", "-C", root.inside(scratch), "apt-get", "download", f"ceph-test={version}")
-        host.run(["dpkg-deb", "--extract", next(scratch.glob("*.deb")), scratch])
+    with root.unpacked(f"ceph-test={version}") as scratch:
         files = [scratch / f"usr/bin/ceph_test_rados_api_{suite}" for suite in API_SUITES]
         files += [upstream / "src/test/pybind" / name for name in ("test_rbd.py", "assertions.py")]
         for file in files:

@@ -128,8 +128,15 @@ def measure(folders: Sequence[Path], nodes: int, seconds: float) -> dict[str, ob
                     progress.note(printable(line.rstrip()))
             if player.wait() != 0:
                 raise Failure("The replay ended early.")
-        host.run([*program, "drain", scratch.admin])
-        store = json.loads(host.run([*program, "status", scratch.admin]))["store"]
+
+        def ask(command: str) -> Any:
+            return json.loads(host.run([*program, command, scratch.admin]))
+
+        # A drain would wait in vain for a node whose end the collector has yet to notice.
+        while any(agent["connected"] for agent in ask("status")["agents"]):
+            time.sleep(0.1)
+        ask("drain")
+        store = ask("status")["store"]
         cpu, peak = scratch.cpu_seconds(), scratch.memory_mib("VmHWM")
 
     sent, stored = laps[-1], store["since_start"]

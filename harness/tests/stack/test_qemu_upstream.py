@@ -2,9 +2,12 @@
 
 import re
 import secrets
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from blkkin import host
 from blkkin.build import builder, root
 from blkkin.build.component import resolve
 from blkkin.build.source import work_folders
@@ -16,6 +19,7 @@ UNIT_TESTS = [
     *("aio", "bdrv-drain", "bdrv-graph-mod", "block-accounting", "block-backend"),
     *("block-iothread", "blockjob", "blockjob-txn", "coroutine", "throttle", "write-threshold"),
 ]
+PATCHED = "/opt/blkkin/qemu/bin"
 PROGRAMS = {
     "QEMU_PROG": "qemu-system-x86_64",
     "QEMU_IMG_PROG": "qemu-img",
@@ -23,15 +27,6 @@ PROGRAMS = {
     "QEMU_NBD_PROG": "qemu-nbd",
     "QSD_PROG": "qemu-storage-daemon",
 }
-# These fail with Debian's own programs too. 108 needs a loop device, and the last a working KVM.
-FAIL_ON_STOCK = {
-    "-raw": {"160"},
-    "-nbd": set(),
-    "-rbd": {"197", "215"},
-    "-qcow2": {"108", "153", "iothreads-nbd-export"},
-}
-# These expect the reply to `quit` before the SHUTDOWN event, but QEMU sends it after.
-OUTDATED = {"094", "119"}
 # Tests name hosts that do not exist. In a network of their own, they reach nothing else.
 ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
@@ -82,14 +77,22 @@ def test_block_unit_tests_pass(cluster, recording, tree, folder):
             assert "\nnot ok " not in output
 
 
-def iotests(cluster, folder, arguments, *, stock):
+@pytest.fixture(scope="module")
+def unpatched(cluster, folder, tmp_path_factory):
+    """Built like ours. Debian's emulator lacks the qtest accelerator, which many tests need."""
+    files = tmp_path_factory.mktemp("qemu-upstream")
+    host.run(["dpkg-deb", "--extract", builder.build(["qemu-upstream"])["qemu-upstream"], files])
+    cluster.send("client", files / "opt/blkkin/qemu-upstream/bin", f"{folder}/unpatched")
+    return f"{folder}/unpatched"
+
+
+def iotests(cluster, folder, programs, arguments):
     """Each test's result: ok, not ok or skipped."""
-    programs = "/usr/bin" if stock else "/opt/blkkin/qemu/bin"
     on_rbd = "-rbd" in arguments
     command = [
         *("env", f"--chdir={folder}/tests/qemu-iotests"),
         *(f"{variable}={programs}/{name}" for variable, name in PROGRAMS.items()),
-        f"TEST_DIR={'rbd' if on_rbd else folder + '/scratch'}",
+        f"TEST_DIR={'rbd' if on_rbd else f'{folder}/scratch-{secrets.token_hex(4)}'}",
         *([] if on_rbd else ISOLATED),
         *("sh", "-c", 'python3 check -tap "$@" || true', "sh", *arguments),
     ]
@@ -99,34 +102,40 @@ def iotests(cluster, folder, arguments, *, stock):
     return {name: "skipped" if skipped else result for result, name, skipped in lines}
 
 
-def assert_as_good_as_stock(cluster, recording, folder, kind, selection):
-    """Debian's emulator lacks the qtest accelerator, so it cannot run the whole selection."""
-    with recording("all") as traced:
-        results = iotests(cluster, folder, [kind, *selection], stock=False)
-    failed = sorted(
-        name for name, result in results.items() if result == "not ok" and name not in OUTDATED
-    )
-    assert set(failed) - FAIL_ON_STOCK[kind] == set(), results
-    assert list(results.values()).count("ok") >= 10
-    if failed:
-        stock = iotests(cluster, folder, [kind, *failed], stock=True)
-        assert stock == dict.fromkeys(failed, "not ok")
+def assert_same(ours, theirs, traced):
+    assert ours == theirs
+    results = Counter(ours.values())
+    print(results, "failed on both:", *(name for name in ours if ours[name] == "not ok"))
+    assert results["ok"] >= max(10, 4 * results["not ok"])
     with open_store(traced) as store:
         assert store.rows("SELECT 1 FROM traces WHERE disk = 'qemu-io' LIMIT 1")
 
 
 @pytest.mark.parametrize("kind", ["-raw", "-qcow2", "-nbd"])
-def test_quick_iotests_pass(cluster, recording, folder, kind):
-    assert_as_good_as_stock(cluster, recording, folder, kind, ["-g", "quick"])
+def test_quick_iotests_end_as_without_the_series(cluster, recording, folder, unpatched, kind):
+    def run(programs):
+        return iotests(cluster, folder, programs, [kind, "-g", "quick"])
+
+    with recording("all") as traced, ThreadPoolExecutor() as pool:
+        ours, theirs = pool.map(run, [PATCHED, unpatched])
+    assert_same(ours, theirs, traced)
 
 
-def test_quick_iotests_on_rbd_pass(cluster, recording, folder, tree):
+def test_quick_iotests_on_rbd_end_as_without_the_series(
+    cluster, recording, folder, unpatched, tree
+):
     wanted = re.compile(r"^# group:.*\bquick\b.*^_supported_proto (generic|rbd)$", re.S | re.M)
     files = sorted((tree[0] / "tests/qemu-iotests").glob("[0-9][0-9][0-9]"))
     tests = [file.name for file in files if wanted.search(file.read_text())]
     namespaces = [f"raw-rbd-{name}" for name in tests]
-    cluster.run("client", ["python3", "-c", NAMESPACES, "create", *namespaces], stock=True)
-    try:
-        assert_as_good_as_stock(cluster, recording, folder, "-rbd", tests)
-    finally:
-        cluster.run("client", ["python3", "-c", NAMESPACES, "remove", *namespaces], stock=True)
+
+    def run(programs):
+        cluster.run("client", ["python3", "-c", NAMESPACES, "create", *namespaces], stock=True)
+        try:
+            return iotests(cluster, folder, programs, ["-rbd", *tests])
+        finally:
+            cluster.run("client", ["python3", "-c", NAMESPACES, "remove", *namespaces], stock=True)
+
+    with recording("all") as traced:
+        ours = run(PATCHED)
+    assert_same(ours, run(unpatched), traced)

@@ -42,7 +42,13 @@ class Site(ExitStack):
         self.ceph(f"osd set {name}")
 
     def groups(self, pool):
-        return self.ask(f"pg ls-by-pool {pool}")["pg_stats"]
+        """The manager learns of a new pool's groups, and then of their OSDs, seconds later."""
+
+        def placed():
+            groups = self.ask(f"pg ls-by-pool {pool}").get("pg_stats", [])
+            return all(group["acting_primary"] >= 0 for group in groups) and groups
+
+        return eventually(placed)
 
     def await_clean(self, pool):
         def clean():

@@ -80,7 +80,8 @@ def test_an_osd_is_killed_under_load(cluster, site, recording):
     image = site.image("rbd")
     # The OSD starts again whatever happens, and before the image is removed.
     site.callback(site.restart, 1)
-    job = {"rw": "randwrite", "iodepth": 32, "verify": "crc32c", "io_size": "64M", "loops": 4}
+    # With a rate, fio would wait for each request, and only one would meet the stopped OSD.
+    job = {"rw": "randwrite", "iodepth": 32, "verify": "crc32c", "bs": 512}
 
     def rows(query):
         with open_store(folder) as store:
@@ -88,7 +89,7 @@ def test_an_osd_is_killed_under_load(cluster, site, recording):
 
     with (
         recording("all") as folder,
-        cluster.spawn("client", site.job(image, rate_iops=1000, **job)) as load,
+        cluster.spawn("client", site.job(image, **job)) as load,
     ):
         eventually(lambda: rows("FROM traces LIMIT 1"))
         # Stopping it first makes sure that it dies with requests, and records, inside it.

@@ -2,7 +2,6 @@
 
 import re
 import secrets
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -26,6 +25,14 @@ PROGRAMS = {
     "QEMU_IO_PROG": "qemu-io",
     "QEMU_NBD_PROG": "qemu-nbd",
     "QSD_PROG": "qemu-storage-daemon",
+}
+# 108 needs a loop device, and iothreads-nbd-export a working KVM. 094 and 119 expect the reply
+# to `quit` before the SHUTDOWN event, but QEMU sends it after.
+FAIL_ON_BOTH = {
+    "-raw": {"160"},
+    "-nbd": {"094", "119"},
+    "-rbd": {"197", "215"},
+    "-qcow2": {"108", "153", "iothreads-nbd-export"},
 }
 # Tests name hosts that do not exist. In a network of their own, they reach nothing else.
 ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -102,11 +109,10 @@ def iotests(cluster, folder, programs, arguments):
     return {name: "skipped" if skipped else result for result, name, skipped in lines}
 
 
-def assert_same(ours, theirs, traced):
+def assert_same(kind, ours, theirs, traced):
     assert ours == theirs
-    results = Counter(ours.values())
-    print(results, "failed on both:", *(name for name in ours if ours[name] == "not ok"))
-    assert results["ok"] >= max(10, 4 * results["not ok"])
+    assert {name for name in ours if ours[name] == "not ok"} <= FAIL_ON_BOTH[kind]
+    assert list(ours.values()).count("ok") >= 10
     with open_store(traced) as store:
         assert store.rows("SELECT 1 FROM traces WHERE disk = 'qemu-io' LIMIT 1")
 
@@ -118,7 +124,7 @@ def test_quick_iotests_end_as_without_the_series(cluster, recording, folder, unp
 
     with recording("all") as traced, ThreadPoolExecutor() as pool:
         ours, theirs = pool.map(run, [PATCHED, unpatched])
-    assert_same(ours, theirs, traced)
+    assert_same(kind, ours, theirs, traced)
 
 
 def test_quick_iotests_on_rbd_end_as_without_the_series(
@@ -138,4 +144,4 @@ def test_quick_iotests_on_rbd_end_as_without_the_series(
 
     with recording("all") as traced:
         ours = run(PATCHED)
-    assert_same(ours, run(unpatched), traced)
+    assert_same("-rbd", ours, run(unpatched), traced)

@@ -13,6 +13,8 @@ add_project_arguments('-D_GNU_SOURCE', '-Wno-unused-parameter', '-Wshadow', lang
 includes = include_directories('include', 'src')
 glib = dependency('glib-2.0', version: '>=2.76')
 rados = meson.get_compiler('c').find_library('rados')
+# librados allocates dozens of times for each request. A sanitizer brings its own allocator.
+allocator = get_option('b_sanitize') == 'none' ? dependency('libtcmalloc_minimal') : []
 runpath = get_option('runpath')
 
 format_sources = files('src/format/map.c', 'src/format/names.c', 'src/transport/protocol.c')
@@ -49,6 +51,7 @@ peer = declare_dependency(
 shared_library(
   'archipelago',
   'src/client.c',
+  'src/shortcut.c',
   dependencies: core,
   gnu_symbol_visibility: 'hidden',
   soversion: 1,
@@ -79,7 +82,7 @@ foreach name, sources : programs
   executable(
     name,
     sources,
-    dependencies: name == 'archip-radosd' ? [peer, rados] : peer,
+    dependencies: name == 'archip-radosd' ? [peer, rados, allocator] : peer,
     install: true,
     install_rpath: runpath,
   )

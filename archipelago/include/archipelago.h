@@ -47,7 +47,7 @@ void archipelago_io_free(struct archipelago *connection, struct archipelago_io *
 void archipelago_submit(struct archipelago *connection, struct archipelago_io *io,
 			enum archipelago_op op, uint64_t offset, void *opaque);
 
-/* Wakes vlmcd for all that was submitted. */
+/* Wakes the daemons for all that was submitted. */
 void archipelago_kick(struct archipelago *connection);
 
 /*

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "format/names.h"
+#include "shortcut.h"
 #include "transport/outbox.h"
 
 _Static_assert(ARCHIPELAGO_CHECK_INTERVAL_MS == CHECK_INTERVAL_MS, "the intervals agree");
@@ -15,6 +16,7 @@ struct archipelago {
 	unsigned int mapperd_port, vlmcd_port;
 	bool opened;
 	char volume[NAME_SIZE];
+	struct shortcuts shortcuts;
 };
 
 static _Thread_local struct reply last;
@@ -50,6 +52,7 @@ int archipelago_connect(const char *segment, unsigned int mapperd_port, unsigned
 		return -last.error;
 	}
 	outbox_init(&connection->outbox, &connection->link);
+	shortcuts_init(&connection->shortcuts, &connection->link.segment, volume);
 	connection->mapperd_port = mapperd_port;
 	connection->vlmcd_port = vlmcd_port;
 	name_copy(connection->volume, volume);
@@ -158,13 +161,17 @@ void archipelago_submit(struct archipelago *connection, struct archipelago_io *i
 			enum archipelago_op op, uint64_t offset, void *opaque)
 {
 	struct request *request = (struct request *)io;
+	unsigned int port = connection->vlmcd_port;
 
 	request->owner = opaque;
 	request->call->op = op == ARCHIPELAGO_READ ? OP_READ :
 			    op == ARCHIPELAGO_WRITE ? OP_WRITE : OP_FLUSH;
 	request->call->flags = connection->opened ? CALL_LOCK : 0;
 	request->call->offset = offset;
-	outbox_send(&connection->outbox, request, connection->vlmcd_port);
+	if (op == ARCHIPELAGO_READ)
+		port = shortcuts_route(&connection->shortcuts, request - connection->outbox.requests,
+				       request->call, port);
+	outbox_send(&connection->outbox, request, port);
 }
 
 void archipelago_kick(struct archipelago *connection)
@@ -189,7 +196,11 @@ void *archipelago_next(struct archipelago *connection)
 {
 	struct request *request = outbox_next(&connection->outbox);
 
-	return request ? request->owner : NULL;
+	if (!request)
+		return NULL;
+	shortcuts_learn(&connection->shortcuts, request - connection->outbox.requests, request->call,
+			&request->reply);
+	return request->owner;
 }
 
 int archipelago_io_result(const struct archipelago_io *io)

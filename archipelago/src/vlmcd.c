@@ -111,6 +111,10 @@ static void transfer_extent(struct io *io, const struct reply *mapping)
 		io->done += io->extent;
 		map_next_extent(io);
 	} else if ((request = new_request(io, call->op, mapping->text))) {
+		if ((mapping->flags & REPLY_LASTING) && io->extent == call->length) {
+			reply_copy(&io->job.reply, mapping);
+			io->job.reply.port = blocker_port;
+		}
 		request->call->offset = offset;
 		request->call->length = io->extent;
 		request->call->data = call->data + io->done;

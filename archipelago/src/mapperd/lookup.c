@@ -59,6 +59,12 @@ static void keep_trusted(struct volume *volume)
 	}
 }
 
+/* A block that the volume ends in needs check_range() for each request. */
+static bool is_whole_block(const struct header *header, uint64_t offset)
+{
+	return offset / header->block_size < header->size / header->block_size;
+}
+
 bool lookup_in_cache(struct job *job)
 {
 	const struct call *call = &job->call;
@@ -72,6 +78,9 @@ bool lookup_in_cache(struct job *job)
 	if (needs_copy(call, entry_for(volume, call)))
 		return false;
 	describe(call, &volume->header, entry_for(volume, call), &job->reply);
+	if (call->op == OP_MAP_READ && is_whole_block(&volume->header, call->offset) &&
+	    volume_trusted_for_a_lease(volume))
+		job->reply.flags |= REPLY_LASTING;
 	return true;
 }
 
@@ -98,6 +107,7 @@ static bool copy_on_write(struct volume *volume, struct entry *entry, struct rep
 		return false;
 	}
 	*entry = private;
+	volume_announce_change(volume);
 	return true;
 }
 

@@ -50,10 +50,12 @@ struct volume *volume_enter(const char *name, enum access access)
 	while (must_wait(volume, access))
 		volume_wait(volume);
 	volume->waiting_to_own -= access == EXCLUSIVE;
-	if (access == SHARED)
+	if (access == SHARED) {
 		volume->sharers++;
-	else
+	} else {
 		volume->owned = true;
+		volume_announce_change(volume);
+	}
 	return volume;
 }
 
@@ -78,10 +80,25 @@ void volume_leave(struct volume *volume)
 	}
 }
 
-bool volume_trusted(const struct volume *volume)
+void volume_announce_change(const struct volume *volume)
+{
+	++*segment_map_changes(&peer.link.segment, volume->name);
+}
+
+static bool trusted_for(const struct volume *volume, GTimeSpan time)
 {
 	return volume->entries && !volume->stale &&
-	       g_get_monotonic_time() - volume->checked_at < DISTRUST_AFTER;
+	       g_get_monotonic_time() + time - volume->checked_at < DISTRUST_AFTER;
+}
+
+bool volume_trusted(const struct volume *volume)
+{
+	return trusted_for(volume, 0);
+}
+
+bool volume_trusted_for_a_lease(const struct volume *volume)
+{
+	return trusted_for(volume, LEASE_MS * G_TIME_SPAN_MILLISECOND);
 }
 
 bool volume_check(struct volume *volume)

@@ -47,8 +47,12 @@ static inline bool volume_is_snapshot(const struct volume *volume)
 	return volume->header.flags & HEADER_READ_ONLY;
 }
 
+/* Ends clients' use of what lookups have told them. Exclusive access begins with this. */
+void volume_announce_change(const struct volume *volume);
+
 /* Whether the cached map can be used without asking the store. */
 bool volume_trusted(const struct volume *volume);
+bool volume_trusted_for_a_lease(const struct volume *volume);
 
 /* Asks the store whether the cached map still holds, and notes the result. */
 bool volume_check(struct volume *volume);

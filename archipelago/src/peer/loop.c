@@ -22,7 +22,7 @@ struct job *job_new(void)
 {
 	struct job *job = g_malloc(peer_type->job_size);
 
-	job->reply.error = job->reply.flags = job->reply.value = job->reply.text[0] = 0;
+	memset(&job->reply, 0, offsetof(struct reply, text) + 1);
 	job->slot = NO_SLOT;
 	jobs++;
 	return job;

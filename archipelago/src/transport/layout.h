@@ -23,6 +23,7 @@
 #define SLOTS 512u
 #define PORTS 65536u
 #define MEMO_SIZE 8192
+#define MAP_COUNTERS 4096u
 
 /*
  * FREE -> QUEUED -> ACCEPTED -> DONE is the usual way. Besides:
@@ -88,6 +89,7 @@ struct segment_header {
 	_Atomic uint32_t used; /* endpoints from this one on have never had an owner */
 	_Atomic uint32_t patience_ms; /* how long a request waits for a dead server */
 	_Atomic uint16_t servers[PORTS]; /* each port's endpoint, plus one */
+	_Atomic uint64_t map_changes[MAP_COUNTERS]; /* by a hash of the volume's name */
 };
 
 _Static_assert(sizeof(struct segment_header) <= HEADER_SIZE, "the header fits");

@@ -2,7 +2,6 @@
 #include "transport/outbox.h"
 
 #include <errno.h>
-#include <time.h>
 
 void outbox_init(struct outbox *outbox, struct link *link)
 {
@@ -154,13 +153,11 @@ static void check_server(struct outbox *outbox, struct request *request)
 
 void outbox_check(struct outbox *outbox)
 {
-	struct timespec time;
 	uint64_t now;
 
 	if (!outbox->sent)
 		return;
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	now = time.tv_sec * UINT64_C(1000) + time.tv_nsec / 1000000;
+	now = monotonic_ms();
 	if (now - outbox->checked_ms < CHECK_INTERVAL_MS)
 		return;
 	outbox->checked_ms = now;

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 bool fail(struct reply *reply, int error, const char *format, ...)
 {
@@ -30,6 +31,7 @@ void reply_copy(struct reply *to, const struct reply *from)
 {
 	to->error = from->error;
 	to->flags = from->flags;
+	to->port = from->port;
 	to->value = from->value;
 	text_copy(to->text, from->text, sizeof(to->text));
 }
@@ -42,4 +44,12 @@ void name_copy(char to[static NAME_SIZE], const char *from)
 bool op_repeatable(enum op op)
 {
 	return op != OP_CREATE && op != OP_SNAPSHOT && op != OP_RENAME && op != OP_REMOVE;
+}
+
+uint64_t monotonic_ms(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * UINT64_C(1000) + time.tv_nsec / 1000000;
 }

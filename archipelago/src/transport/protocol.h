@@ -62,11 +62,19 @@ enum reply_flag {
 	REPLY_ZERO = 1, /* the block has no object */
 	REPLY_READ_ONLY = 2, /* the volume is a snapshot */
 	REPLY_ALREADY_HELD = 4, /* this host had the lock before it asked */
+	/*
+	 * The whole block may be read from that object for LEASE_MS, unless the volume's map
+	 * changes. mapperd says so to vlmcd, and vlmcd to a client whose read lay in one block.
+	 */
+	REPLY_LASTING = 8,
 };
+
+#define LEASE_MS 200
 
 struct reply {
 	int32_t error; /* a positive errno */
-	uint32_t flags;
+	uint16_t flags;
+	uint16_t port; /* of the blocker that has the object */
 	uint64_t value;
 	char text[368]; /* an object's name or, after an error, what went wrong */
 };
@@ -83,3 +91,5 @@ void name_copy(char to[static NAME_SIZE], const char *from);
 
 /* Whether doing @op a second time, after any part of a first, gives the same result. */
 bool op_repeatable(enum op op);
+
+uint64_t monotonic_ms(void);

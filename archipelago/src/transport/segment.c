@@ -51,6 +51,15 @@ bool segment_volume_in_use(const struct segment *segment, const char *volume)
 	return false;
 }
 
+_Atomic uint64_t *segment_map_changes(const struct segment *segment, const char *volume)
+{
+	uint32_t hash = 0;
+
+	for (const char *letter = volume; *letter; letter++)
+		hash = hash * 33 + (unsigned char)*letter;
+	return &segment->header->map_changes[hash % MAP_COUNTERS];
+}
+
 void *segment_data(const struct segment *segment, uint64_t offset, uint64_t length)
 {
 	uint64_t within = (offset - HEADER_SIZE) % REGION_SIZE;

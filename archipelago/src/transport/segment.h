@@ -40,6 +40,9 @@ int segment_server(const struct segment *segment, unsigned int port);
 /* Whether a living client, other than the caller, uses @volume. */
 bool segment_volume_in_use(const struct segment *segment, const char *volume);
 
+/* Counts the changes of @volume's map, and perhaps those of others. */
+_Atomic uint64_t *segment_map_changes(const struct segment *segment, const char *volume);
+
 /* NULL unless the range lies within one arena. */
 void *segment_data(const struct segment *segment, uint64_t offset, uint64_t length);
 

@@ -118,6 +118,20 @@ def test_a_guests_write_and_its_first_write_to_a_clone(cluster, daemons, recordi
     assert commits == {9 if daemons.path == "archipelago" else 0}
 
 
+def test_a_read_of_a_known_block_goes_straight_to_the_blocker(cluster, daemons, recording):
+    with clone(daemons, 1) as volume, recording() as folder:
+        daemons.run("qemu-io", "-fraw", *["-cread 0 4k"] * 20, daemons.file_name(volume))
+    with open_store(folder) as store:
+        found = traces(store, "op = 'read'")
+    assert {trace["state"] for trace in found} == {"complete"}
+    ways = [
+        tuple(trace["stages"][f"archip.{stage}"] for stage in ("volume_call", "blocker_call"))
+        for trace in found
+    ]
+    assert ways[0] == (1, 1)
+    assert set(ways) == {(1, 1), (0, 1)}
+
+
 def test_each_of_fios_requests_is_one_whole_trace(cluster, daemons, recording):
     job = {"rw": "randrw", "bs": "4k", "iodepth": 16, "io_size": "8m"}
     with (

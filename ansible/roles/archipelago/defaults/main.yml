@@ -12,10 +12,10 @@ archipelago_instances:
   - {name: archipelago-file-off, store: file, traced: false, started: false}
 
 archipelago_directory: /var/lib/archipelago
-archipelago_pg_num: {maps: 4, blocks: 16}
+archipelago_pg_num: {maps: 4, blocks: 32}
 archipelago_segment_mib: 2048
 # How long a request waits for a dead daemon to come back.
 archipelago_peer_timeout_seconds: 30
 
 # What the packages depend on, for nodes that cannot reach a mirror.
-archipelago_debian_packages: [libglib2.0-0t64, libinih1, librados2]
+archipelago_debian_packages: [libglib2.0-0t64, libinih1, librados2, libtcmalloc-minimal4t64]

@@ -115,6 +115,7 @@ impl Span {
     }
 
     /// Whether its process, receiver, keys and own name are those of `other`.
+    #[inline]
     pub fn has_place_of(&self, other: &Span) -> bool {
         (self.part, self.receiver(), self.keys) == (other.part, other.receiver(), other.keys)
     }
@@ -336,7 +337,7 @@ impl<'a> Tree<'a> {
     /// for is not stored without its request, which may belong to an earlier recording.
     pub fn is_kept(&self) -> bool {
         use catalogue::{ERROR, SLOW, STUCK, UNSAMPLED};
-        self.spans().any(|span| !span.is(flag::ASYNC) || self.root().is_some())
+        (self.root().is_some() || self.spans().any(|span| !span.is(flag::ASYNC)))
             && (self.weight() != Some(0)
                 || self.state == State::InFlight
                 || [SLOW, ERROR, STUCK, UNSAMPLED].into_iter().any(|key| self.root_has(key)))

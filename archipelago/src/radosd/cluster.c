@@ -36,8 +36,6 @@ void cluster_connect(void)
 
 	must(rados_create(&cluster, config_text(peer.role, "cephx_id")), "start librados");
 	must(rados_conf_set(cluster, "client_mount_timeout", CONNECT_TIMEOUT), "set a timeout");
-	/* Completions run one at a time anyway, so a second thread would only be woken in vain. */
-	must(rados_conf_set(cluster, "librados_thread_count", "1"), "set the number of threads");
 	must(rados_conf_read_file(cluster, config_text(peer.role, "ceph_conf")), "read ceph.conf");
 	must(rados_conf_parse_env(cluster, NULL), "read CEPH_ARGS");
 	must(rados_connect(cluster), "connect to Ceph");

@@ -139,13 +139,18 @@ static void stay_awake(struct link *link)
 	link->self->sleep = (link->self->sleep + 1) & ~1u;
 }
 
-void link_disarm(struct link *link)
+static void empty_fifo(struct link *link)
 {
 	char bytes[256];
 
-	stay_awake(link);
 	while (read(link->fifo, bytes, sizeof(bytes)) == sizeof(bytes))
 		;
+}
+
+void link_disarm(struct link *link)
+{
+	stay_awake(link);
+	empty_fifo(link);
 }
 
 /* Any wake since the last sleep ends this one at once. */
@@ -167,7 +172,7 @@ void link_sleep(struct link *link, int timeout_ms)
 		if (link->self->serves)
 			sleep_on_futex(link, timeout_ms);
 		else if (poll(&fifo, 1, timeout_ms) > 0)
-			link_disarm(link);
+			empty_fifo(link);
 	}
 	stay_awake(link);
 }

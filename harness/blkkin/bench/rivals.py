@@ -17,6 +17,7 @@ from blkkin.cluster import Cluster
 RIVALS = {"archipelago-file": "file", "archipelago": "rbd"}
 _WORKLOADS = ("randread-4k", "randwrite-4k", "paper")
 _PACKAGES = ("ceph-common", "qemu-utils", "fio")
+_WARM_UP_SECONDS = 4
 _SECONDS_AROUND_A_TRIAL = 0.5
 
 # Beside filed's objects, to be on their file system.
@@ -81,8 +82,9 @@ def _compare(
             fio.run(cluster, {**target, **workloads.FILL}, stock=True)
         for name in _WORKLOADS:
             workload = workloads.named(name)
+            warm_up = workload.timed(number=0, seconds=_WARM_UP_SECONDS)
             for target in targets.values():
-                fio.run(cluster, target | workload.timed(number=0, seconds=seconds), stock=True)
+                fio.run(cluster, target | warm_up, stock=True)
             trials: dict[str, list[_Trial]] = {side: [] for side in sides}
             for number in range(1, rounds + 1):
                 options = workload.timed(number=number, seconds=seconds)
@@ -96,8 +98,8 @@ def run(
     cluster: Cluster, names: list[str], out: Path, rounds: int, seconds: float
 ) -> list[dict[str, object]]:
     """Interleaves each path with its rival. Keeps fio's output and a summary in `out`."""
-    trials = 2 * len(names) * len(_WORKLOADS) * (rounds + 1)
-    with progress.step("Measuring", trials * (seconds + _SECONDS_AROUND_A_TRIAL)):
+    each = _WARM_UP_SECONDS + rounds * (seconds + _SECONDS_AROUND_A_TRIAL)
+    with progress.step("Measuring", 2 * len(names) * len(_WORKLOADS) * each):
         rows = [row for path in names for row in _compare(cluster, path, out, rounds, seconds)]
     facts = environment.describe(lambda argv: cluster.run(cluster.client, argv), _PACKAGES)
     summary = {"environment": facts, "rounds": rounds, "seconds": seconds, "rows": rows}

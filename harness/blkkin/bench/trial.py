@@ -47,15 +47,15 @@ def measure(cluster: Cluster, folder: RunFolder, trial: Trial, target: Target) -
     load = loads.of(plan, trial.workload)
     meter = usage.Meter(cluster, trial.build, live=bool(sample))
     start_ns = _now_ns(cluster)
-    peer = None
+    peer, is_peer = None, trial.build == UPSTREAM
     with (
         tracing.traced(cluster, folder, sample, volume) as recording,
-        upstream.session(cluster) if trial.build == UPSTREAM else nullcontext(),
+        upstream.session(cluster) if is_peer else nullcontext(),
     ):
         machine = _machine(cluster, target, trial.build)
         outcome = machine.run(load.command(target, trial.round), meter.measuring())
         result = load.parse(outcome.output)
-        if trial.build == UPSTREAM:
+        if is_peer:
             peer = upstream.stop(cluster, result.requests)
             meter.add_trailing_cpu()
     end_ns = _now_ns(cluster)

@@ -18,8 +18,8 @@ def archipelago_speed(
         list[str] | None,
         typer.Option("--path", metavar="P", help="[default: archipelago-file, archipelago]"),
     ] = None,
-    rounds: Annotated[int, typer.Option(min=1)] = 8,
-    seconds: Annotated[float, typer.Option(min=0.1, help="Length of a round.")] = 1.5,
+    rounds: Annotated[int, typer.Option(min=1)] = 30,
+    seconds: Annotated[float, typer.Option(min=0.1, help="Length of a round.")] = 0.5,
     inventory: Inventory = None,
     as_json: Json = False,
 ) -> None:

@@ -34,6 +34,8 @@ FAIL_ON_BOTH = {
     "-rbd": {"197", "215"},
     "-qcow2": {"108", "153", "iothreads-nbd-export"},
 }
+# This one loses a race of its own in up to a quarter of its runs, with or without the series.
+RACY, TRIES = "205", 8
 # Tests name hosts that do not exist. In a network of their own, they reach nothing else.
 ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
@@ -120,7 +122,11 @@ def assert_same(kind, ours, theirs, traced):
 @pytest.mark.parametrize("kind", ["-raw", "-qcow2", "-nbd"])
 def test_quick_iotests_end_as_without_the_series(cluster, recording, folder, unpatched, kind):
     def run(programs):
-        return iotests(cluster, folder, programs, [kind, "-g", "quick"])
+        results = iotests(cluster, folder, programs, [kind, "-g", "quick"])
+        for _ in range(TRIES):
+            if results.get(RACY) == "not ok":
+                results |= iotests(cluster, folder, programs, [kind, RACY])
+        return results
 
     with recording("all") as traced, ThreadPoolExecutor() as pool:
         ours, theirs = pool.map(run, [PATCHED, unpatched])

@@ -1,0 +1,1 @@
+../qemu/make.sh

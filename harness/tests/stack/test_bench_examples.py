@@ -18,6 +18,8 @@ REASONS = {
 }
 # They name a NUMA node, or a rate that they must reach, which a small machine may lack.
 DEMANDING = {"numa.fio": "numa", "1mbs_clients.fio": "rate_min"}
+# Its jobs' ranges overlap, so on a small volume one may overwrite what another is verifying.
+DEMANDING["cross-stripe-verify.fio"] = "bad header numberio"
 VOLUME_BYTES = 64 * 2**20
 
 

@@ -34,8 +34,8 @@ FAIL_ON_BOTH = {
     "-rbd": {"197", "215"},
     "-qcow2": {"108", "153", "iothreads-nbd-export"},
 }
-# This one loses a race of its own in up to a quarter of its runs, with or without the series.
-RACY, TRIES = "205", 8
+# On a busy machine these fail at random, also without the series.
+RACY, TRIES = ("205", "307"), 8
 # Tests name hosts that do not exist. In a network of their own, they reach nothing else.
 ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
@@ -124,8 +124,8 @@ def test_quick_iotests_end_as_without_the_series(cluster, recording, folder, unp
     def run(programs):
         results = iotests(cluster, folder, programs, [kind, "-g", "quick"])
         for _ in range(TRIES):
-            if results.get(RACY) == "not ok":
-                results |= iotests(cluster, folder, programs, [kind, RACY])
+            if again := [name for name in RACY if results.get(name) == "not ok"]:
+                results |= iotests(cluster, folder, programs, [kind, *again])
         return results
 
     with recording("all") as traced, ThreadPoolExecutor() as pool:

@@ -44,7 +44,7 @@ all:
         osd_op_num_shards: 2
         bdev_aio_max_queue_depth: 128
         osd_op_num_threads_per_shard: 2
-        # A write costs 15% more once its PG's log is being trimmed. Short logs bring all pools
+        # A write costs more once its PG's log is being trimmed. Short logs bring all pools
         # to that state within seconds, so that their past does not decide a benchmark.
         osd_target_pg_log_entries_per_osd: 0
         osd_pg_log_dups_tracked: 250

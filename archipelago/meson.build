@@ -50,7 +50,9 @@ peer = declare_dependency(
 
 shared_library(
   'archipelago',
+  'src/batching.c',
   'src/client.c',
+  'src/crowding.c',
   'src/shortcut.c',
   dependencies: core,
   gnu_symbol_visibility: 'hidden',

@@ -14,7 +14,6 @@
 #pragma GCC visibility push(default)
 
 #define ARCHIPELAGO_MAX_TRANSFER (1 << 20)
-#define ARCHIPELAGO_CHECK_INTERVAL_MS 200
 
 struct archipelago;
 struct archipelago_io;
@@ -51,9 +50,15 @@ void archipelago_submit(struct archipelago *connection, struct archipelago_io *i
 void archipelago_kick(struct archipelago *connection);
 
 /*
- * Call archipelago_poll() when this descriptor is readable, after a call that waited, and
- * every ARCHIPELAGO_CHECK_INTERVAL_MS while requests are in flight. Then take the @opaque of
- * each completed request from archipelago_next(), until that gives NULL.
+ * Call it before waiting for the descriptor. Returns the milliseconds after which
+ * archipelago_poll() is due in any case, or -1 if no request is in flight.
+ */
+int archipelago_rest(struct archipelago *connection);
+
+/*
+ * Call archipelago_poll() when this descriptor is readable, when it is due, and after a call
+ * that waited. Then take the @opaque of each completed request from archipelago_next(), until
+ * that gives NULL.
  */
 int archipelago_fd(const struct archipelago *connection);
 void archipelago_poll(struct archipelago *connection);

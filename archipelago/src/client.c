@@ -4,11 +4,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "batching.h"
 #include "format/names.h"
 #include "shortcut.h"
 #include "transport/outbox.h"
-
-_Static_assert(ARCHIPELAGO_CHECK_INTERVAL_MS == CHECK_INTERVAL_MS, "the intervals agree");
 
 struct archipelago {
 	struct link link;
@@ -17,6 +16,7 @@ struct archipelago {
 	bool opened;
 	char volume[NAME_SIZE];
 	struct shortcuts shortcuts;
+	struct batching batching;
 };
 
 static _Thread_local struct reply last;
@@ -78,6 +78,11 @@ static int new_request(struct archipelago *connection, size_t length, struct req
 		return error(ENOTCONN, "a daemon that is not running holds all the buffers");
 	name_copy((*request)->call->target, connection->volume);
 	return 0;
+}
+
+static unsigned int slot_of(const struct archipelago *connection, const struct request *request)
+{
+	return request - connection->outbox.requests;
 }
 
 static int call(struct archipelago *connection, unsigned int port, enum op op, uint64_t size,
@@ -169,7 +174,7 @@ void archipelago_submit(struct archipelago *connection, struct archipelago_io *i
 	request->call->flags = connection->opened ? CALL_LOCK : 0;
 	request->call->offset = offset;
 	if (op == ARCHIPELAGO_READ)
-		port = shortcuts_route(&connection->shortcuts, request - connection->outbox.requests,
+		port = shortcuts_route(&connection->shortcuts, slot_of(connection, request),
 				       request->call, port);
 	outbox_send(&connection->outbox, request, port);
 }
@@ -179,6 +184,18 @@ void archipelago_kick(struct archipelago *connection)
 	link_wake(&connection->link);
 }
 
+int archipelago_rest(struct archipelago *connection)
+{
+	const struct outbox *outbox = &connection->outbox;
+
+	if (!TAILQ_EMPTY(&outbox->answered))
+		return 0;
+	if (!outbox->sent)
+		return -1;
+	link_await_batch(&connection->link, batching_size(&connection->batching, outbox->sent));
+	return link_awaits_batch(&connection->link) ? BATCH_WAIT_MS : CHECK_INTERVAL_MS;
+}
+
 int archipelago_fd(const struct archipelago *connection)
 {
 	return connection->link.fifo;
@@ -186,6 +203,8 @@ int archipelago_fd(const struct archipelago *connection)
 
 void archipelago_poll(struct archipelago *connection)
 {
+	if (link_awaits_batch(&connection->link))
+		batching_learn(&connection->batching, link_batch_is_full(&connection->link));
 	link_disarm(&connection->link);
 	link_arm(&connection->link);
 	link_collect(&connection->link, outbox_notice, &connection->outbox);
@@ -198,7 +217,7 @@ void *archipelago_next(struct archipelago *connection)
 
 	if (!request)
 		return NULL;
-	shortcuts_learn(&connection->shortcuts, request - connection->outbox.requests, request->call,
+	shortcuts_learn(&connection->shortcuts, slot_of(connection, request), request->call,
 			&request->reply);
 	return request->owner;
 }

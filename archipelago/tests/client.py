@@ -72,12 +72,19 @@ class Client:
             library.archipelago_io_free(self._connection, io)
         return found
 
+    def rest(self):
+        """The milliseconds until the next poll is due."""
+        return library.archipelago_rest(self._connection)
+
+    def woken_within(self, seconds):
+        return any(select.select([library.archipelago_fd(self._connection)], [], [], seconds))
+
     def completions(self):
         """Like `poll`, but waits for at least one."""
         deadline = time.monotonic() + DEADLINE
         while not (found := self.poll()):
             assert time.monotonic() < deadline, "the client hangs"
-            select.select([library.archipelago_fd(self._connection)], [], [], 0.2)
+            self.woken_within(self.rest() / 1000)
         return found
 
     def drain(self):

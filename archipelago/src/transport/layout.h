@@ -13,7 +13,7 @@
 
 #include "transport/protocol.h"
 
-#define SEGMENT_MAGIC 0x3147455348435241 /* "ARCHSEG1" */
+#define SEGMENT_MAGIC 0x3247455348435241 /* "ARCHSEG2"; count it up when a field moves */
 #define HEADER_SIZE (256u << 10)
 #define REGION_SIZE (16u << 20)
 #define ARENA_START (512u << 10) /* in a region, after its struct endpoint */
@@ -74,6 +74,8 @@ struct endpoint {
 	alignas(64) _Atomic uint32_t sleep;
 	/* A server sleeps on this futex. A client has an event loop, so it gets a byte in its FIFO. */
 	_Atomic uint32_t wakes;
+	/* A client's wish to sleep on until so many of its slots are posted. */
+	_Atomic uint32_t batch;
 	struct doorbell doorbell;
 	uint32_t incarnation; /* counts the owners */
 	uint32_t first_port;

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -82,6 +83,15 @@ static bool open_fifo(struct link *link, unsigned int endpoint)
 	return fifo >= 0;
 }
 
+static bool batch_is_full(const struct endpoint *client, unsigned int endpoint)
+{
+	unsigned int posted = 0;
+
+	for (unsigned int i = 0; i < SLOTS / 64; i++)
+		posted += __builtin_popcountll(client->doorbell.leaves[endpoint * (SLOTS / 64) + i]);
+	return posted >= client->batch;
+}
+
 /*
  * The waker remembers privately which sleep it ended. If it cleared a shared flag and
  * died before the write, nobody would ever wake the sleeper.
@@ -92,7 +102,8 @@ static void wake(struct link *link, unsigned int endpoint)
 	uint32_t sleep = sleeper->sleep;
 	bool server = sleeper->serves;
 
-	if (sleep % 2 == 0 || !(server || open_fifo(link, endpoint)) ||
+	if (sleep % 2 == 0 ||
+	    !(server || (batch_is_full(sleeper, endpoint) && open_fifo(link, endpoint))) ||
 	    atomic_exchange(&link->woken[endpoint], sleep) == sleep)
 		return;
 	if (server)
@@ -131,7 +142,18 @@ void link_collect(struct link *link, void (*visit)(void *context, unsigned int s
 
 void link_arm(struct link *link)
 {
+	link->self->batch = 1;
 	link->self->sleep = (link->self->sleep + 1) | 1;
+}
+
+void link_await_batch(struct link *link, unsigned int posts)
+{
+	link->self->batch = MAX(link->self->batch, posts);
+}
+
+bool link_batch_is_full(const struct link *link)
+{
+	return batch_is_full(link->self, link->segment.self);
 }
 
 static void stay_awake(struct link *link)

@@ -35,6 +35,15 @@ void link_collect(struct link *link, void (*visit)(void *context, unsigned int s
 /* From now on a post makes the FIFO readable. Look for earlier posts after this call. */
 void link_arm(struct link *link);
 
+/* Until the next link_arm(), it takes at least so many @posts. Wait with a timeout then. */
+void link_await_batch(struct link *link, unsigned int posts);
+bool link_batch_is_full(const struct link *link);
+
+static inline bool link_awaits_batch(const struct link *link)
+{
+	return link->self->batch > 1;
+}
+
 /* Empties the FIFO, and spares the others from writing to it until the next link_arm(). */
 void link_disarm(struct link *link);
 

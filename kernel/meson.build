@@ -27,7 +27,8 @@ skeleton = custom_target('watch.skel.h',
   capture: true,
 )
 
-loader = executable('blkkin-kernel', 'src/main.c', 'src/program.c', 'src/server.c', skeleton,
+loader = executable('blkkin-kernel',
+  'src/duty.c', 'src/main.c', 'src/program.c', 'src/server.c', skeleton,
   include_directories: protocol,
   dependencies: [dependency('libbpf', version: '>= 1.1'), dependency('libsystemd')],
   install: true,

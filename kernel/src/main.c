@@ -87,7 +87,6 @@ int main(int argc, char **argv)
 
 	watch = program_load(verbose);
 	await_turn();
-	program_attach(watch);
 	server_run(watch, ring_kib * 1024);
 	watch__destroy(watch);
 	return EXIT_SUCCESS;

@@ -13,6 +13,12 @@ struct outlet {
 	__u32 slot;
 };
 
+/* An event that is not over yet, if it started after the program was last attached. */
+struct pending {
+	struct outlet outlet;
+	struct kernel_event event;
+};
+
 /* Kept with a watched process's first thread. */
 struct process {
 	struct outlet outlet;

@@ -9,6 +9,11 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 
+#include "maps.h"
+
+/* The kernel's default for a disk. A request that was merged into another never completes. */
+#define REQUEST_TIMEOUT_NS (30 * UINT64_C(1000000000))
+
 #define unavailable(...) errx(EXIT_FAILURE, "eBPF is not available: " __VA_ARGS__)
 
 static int print_all(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -53,8 +58,23 @@ struct watch *program_load(bool verbose)
 		    strerror(errno));
 }
 
-void program_attach(struct watch *watch)
+void program_attach(struct watch *watch, uint64_t now_ns)
 {
+	watch->bss->attached_at = now_ns;
 	if (watch__attach(watch) < 0)
 		unavailable("the program does not attach to its tracepoints (%s).", strerror(errno));
+}
+
+bool program_awaits_disk(struct watch *watch, uint64_t now_ns)
+{
+	int requests = bpf_map__fd(watch->maps.requests);
+	struct pending pending;
+	uint64_t key;
+
+	for (void *last = NULL; bpf_map_get_next_key(requests, last, &key) == 0; last = &key)
+		if (bpf_map_lookup_elem(requests, &key, &pending) == 0 &&
+		    pending.event.start > watch->bss->attached_at &&
+		    pending.event.start + REQUEST_TIMEOUT_NS > now_ns)
+			return true;
+	return false;
 }

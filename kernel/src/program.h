@@ -9,6 +9,9 @@
 
 /* These end the process, with the reason, if they cannot. @verbose passes libbpf's log on. */
 struct watch *program_load(bool verbose);
-void program_attach(struct watch *watch);
+void program_attach(struct watch *watch, uint64_t now_ns);
+
+/* Whether a watched block request is under way. Times are on CLOCK_MONOTONIC. */
+bool program_awaits_disk(struct watch *watch, uint64_t now_ns);
 
 #endif

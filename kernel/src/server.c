@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -15,6 +16,7 @@
 #include <bpf/bpf.h>
 #include <systemd/sd-daemon.h>
 
+#include "duty.h"
 #include "maps.h"
 
 /* In `polls`, the clients' slots come first. */
@@ -24,6 +26,7 @@ struct server {
 	struct watch *watch;
 	unsigned int ring_bytes;
 	uint32_t last_id;
+	struct duty duty;
 	struct pollfd polls[POLL_COUNT];
 	struct client {
 		int pidfd;
@@ -117,6 +120,18 @@ static bool make_maps(unsigned int ring_bytes, int fds[KERNEL_FD_COUNT])
 	return fds[KERNEL_FD_RING] >= 0 && fds[KERNEL_FD_COUNTERS] >= 0;
 }
 
+/* Before the welcome, so that a process is watched from its first span. */
+static bool take_duty(struct duty *duty, uint32_t slot, int fd)
+{
+	void *page = mmap(NULL, sizeof(struct kernel_counters), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (page == MAP_FAILED)
+		return false;
+	duty->counters[slot] = page;
+	duty_tend(duty);
+	return true;
+}
+
 /* The kernel says who is asking, so a process can have only itself watched. */
 static bool watch_client(struct server *server, uint32_t slot, const struct kernel_hello *hello)
 {
@@ -137,6 +152,7 @@ static bool watch_client(struct server *server, uint32_t slot, const struct kern
 		  put(watch->maps.rings, &client->id, &fds[KERNEL_FD_RING]) &&
 		  put(watch->maps.counters, &slot, &fds[KERNEL_FD_COUNTERS]) &&
 		  put(watch->maps.processes, &client->pidfd, &process) &&
+		  take_duty(&server->duty, slot, fds[KERNEL_FD_COUNTERS]) &&
 		  send_welcome(server, slot, fds);
 	if (!watched)
 		warn("process %d is not watched", peer.pid);
@@ -160,6 +176,9 @@ static void drop_client(struct server *server, uint32_t slot)
 		bpf_map_delete_elem(bpf_map__fd(server->watch->maps.rings), &client->id);
 		close(client->pidfd);
 	}
+	if (server->duty.counters[slot])
+		munmap(server->duty.counters[slot], sizeof(struct kernel_counters));
+	server->duty.counters[slot] = NULL;
 	close(server->polls[slot].fd);
 	server->polls[slot].fd = -1;
 }
@@ -182,14 +201,15 @@ void server_run(struct watch *watch, unsigned int ring_bytes)
 {
 	struct server server = { .watch = watch, .ring_bytes = ring_bytes };
 
+	duty_begin(&server.duty, watch);
 	for (int i = 0; i < POLL_COUNT; i++)
 		server.polls[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
 	server.polls[SIGNALS].fd = open_signals();
 	server.polls[LISTENER].fd = open_listener();
-	sd_notify(0, "READY=1\nSTATUS=Attached");
+	sd_notify(0, "READY=1\nSTATUS=Serving");
 
 	while (!server.polls[SIGNALS].revents) {
-		if (TEMP_FAILURE_RETRY(poll(server.polls, POLL_COUNT, -1)) < 0)
+		if (TEMP_FAILURE_RETRY(poll(server.polls, POLL_COUNT, duty_tend(&server.duty))) < 0)
 			err(EXIT_FAILURE, "poll");
 		for (uint32_t slot = 0; slot < MAX_PROCESSES; slot++)
 			if (server.polls[slot].revents)

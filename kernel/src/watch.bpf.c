@@ -19,11 +19,8 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* An event that is not over yet, unless its start is 0. */
-struct pending {
-	struct outlet outlet;
-	struct kernel_event event;
-};
+/* On CLOCK_MONOTONIC. The end of an event that started earlier may have gone unseen. */
+__u64 attached_at;
 
 struct thread {
 	struct pending call;
@@ -90,6 +87,11 @@ static __always_inline struct kernel_counters *counters_of(struct outlet outlet)
 	void *map = bpf_map_lookup_elem(&counters, &outlet.slot);
 
 	return map ? bpf_map_lookup_elem(map, &(__u32){ 0 }) : NULL;
+}
+
+static __always_inline bool is_open(const struct pending *pending)
+{
+	return pending->event.start > attached_at;
 }
 
 static void count_lost(struct outlet outlet)
@@ -187,7 +189,7 @@ int BPF_PROG(call_returns, void *registers, long result)
 {
 	struct thread *thread = thread_of(bpf_get_current_task_btf());
 
-	if (thread && thread->call.event.start) {
+	if (thread && is_open(&thread->call)) {
 		thread->call.event.error = result < 0 && result >= -MAX_ERRNO ? -result : 0;
 		finish(&thread->call);
 	}
@@ -199,7 +201,7 @@ static __always_inline void leave_cpu(struct task_struct *task)
 	struct thread *thread = thread_of(task);
 	struct kernel_event *event;
 
-	if (thread && thread->call.event.start) {
+	if (thread && is_open(&thread->call)) {
 		thread->off_cpu.outlet = thread->call.outlet;
 		event = &thread->off_cpu.event;
 		event->type = KERNEL_EVENT_OFF_CPU;
@@ -220,7 +222,7 @@ int BPF_PROG(threads_switch, bool preempted, struct task_struct *previous, struc
 {
 	struct thread *thread = thread_of(next);
 
-	if (thread && thread->off_cpu.event.start)
+	if (thread && is_open(&thread->off_cpu))
 		finish(&thread->off_cpu);
 	leave_cpu(previous);
 	return 0;
@@ -231,7 +233,7 @@ int BPF_PROG(thread_wakes, struct task_struct *task)
 {
 	struct thread *thread = thread_of(task);
 
-	if (thread && thread->off_cpu.event.start)
+	if (thread && is_open(&thread->off_cpu))
 		thread->off_cpu.event.middle = bpf_ktime_get_ns();
 	return 0;
 }
@@ -247,7 +249,7 @@ int BPF_PROG(request_starts, struct request *request)
 	/* The last user of this address never completed if it was merged into another request. */
 	if (bpf_map_lookup_elem(&requests, &key))
 		bpf_map_delete_elem(&requests, &key);
-	if (!thread || !thread->call.event.start)
+	if (!thread || !is_open(&thread->call))
 		return 0;
 	bpf_map_update_elem(&requests, &key, &thread->call, BPF_ANY);
 	pending = bpf_map_lookup_elem(&requests, &key);
@@ -269,7 +271,7 @@ int BPF_PROG(request_is_issued, struct request *request)
 	__u64 key = (__u64)request;
 	struct pending *pending = bpf_map_lookup_elem(&requests, &key);
 
-	if (pending) {
+	if (pending && is_open(pending)) {
 		/* Only now has it stopped growing. */
 		pending->event.offset = request->__sector << SECTOR_SHIFT;
 		pending->event.bytes = request->__data_len;
@@ -289,7 +291,7 @@ int BPF_PROG(request_completes, struct request *request, __u8 status, unsigned i
 	struct pending *pending = bpf_map_lookup_elem(&requests, &key);
 	struct kernel_event *event;
 
-	if (!pending || bytes < request->__data_len)
+	if (!pending || !is_open(pending) || bytes < request->__data_len)
 		return 0;
 	event = &pending->event;
 	event->detail = request->cmd_flags & REQ_OP_MASK;

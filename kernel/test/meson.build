@@ -7,7 +7,7 @@ support = static_library('support', 'service.c', capture / 'capture.c', capture 
   build_by_default: false,
 )
 
-foreach name : ['block', 'calls', 'dropped', 'off_cpu', 'spans']
+foreach name : ['block', 'bursts', 'calls', 'dropped', 'off_cpu', 'spans']
   program = executable(name, name + '.c',
     include_directories: capture,
     link_whole: support,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "service.h"
 
+#include <glob.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mount.h>
@@ -75,6 +76,23 @@ void service_replace(void)
 	await_ring();
 }
 
+bool service_is_attached(void)
+{
+	char text[64];
+	bool found = false;
+	glob_t files;
+
+	snprintf(text, sizeof(text), "/proc/%d/fd/*", loader);
+	CHECK(glob(text, 0, NULL, &files) == 0);
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		ssize_t length = readlink(files.gl_pathv[i], text, sizeof(text));
+
+		found |= length > 0 && memmem(text, length, "bpf_link", strlen("bpf_link"));
+	}
+	globfree(&files);
+	return found;
+}
+
 void begin_request(struct blkkin_request *request)
 {
 	blkkin_request_begin(request, volume, BLKKIN_APP_REQUEST, BLKKIN_OP_OTHER, 0, 0);
@@ -108,11 +126,11 @@ bool has_text(const struct span *span, unsigned int key, const char *text)
 	return strstr(span->notes, note);
 }
 
-bool is_detached(const struct span *span)
+bool has_mark(const struct span *span, unsigned int mark)
 {
 	char note[16];
 
-	snprintf(note, sizeof(note), " mark%u", BLKKIN_DETACHED);
+	snprintf(note, sizeof(note), " mark%u", mark);
 	return strstr(span->notes, note);
 }
 

@@ -21,6 +21,8 @@ void service_stop(void);
 /* Kills it, and returns once another has taken over. */
 void service_replace(void);
 
+bool service_is_attached(void);
+
 void begin_request(struct blkkin_request *request);
 
 /* The child of @parent in @stage that follows @previous, or the first. NULL if there is none. */
@@ -31,7 +33,8 @@ int64_t time_in(const struct capture *capture, uint64_t parent, unsigned int sta
 
 /* Whether @span has this text under @key. */
 bool has_text(const struct span *span, unsigned int key, const char *text);
-bool is_detached(const struct span *span);
+bool has_mark(const struct span *span, unsigned int mark);
+#define is_detached(span) has_mark(span, BLKKIN_DETACHED)
 
 /* Checks that the system calls under @parent are @names, a list that ends with NULL. */
 void expect_calls(const struct capture *capture, uint64_t parent, const char *const *names);

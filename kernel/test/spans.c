@@ -64,7 +64,7 @@ static void commit_serves_many_requests(void)
 		EXPECT_CALLS(capture, steps[i].span_id, "getpid");
 	last = child(capture, requests[MANY - 1].span.span_id, BLKKIN_BLUESTORE_KV_SYNC, NULL);
 	EXPECT_CALLS(capture, last->id, NULL);
-	CHECK(strstr(last->notes, "mark1060"));
+	CHECK(has_mark(last, BLKKIN_KERNEL_UNWATCHED));
 }
 
 static void coroutines_take_turns(void)

@@ -7,7 +7,7 @@
 
 #define KERNEL_FOLDER "/run/blkkin-kernel"
 #define KERNEL_SOCKET KERNEL_FOLDER "/socket"
-#define KERNEL_PROTOCOL 1
+#define KERNEL_PROTOCOL 2
 #define KERNEL_MAX_TARGETS 64
 
 /* A process's only message. It is watched until it closes the connection. */
@@ -31,13 +31,30 @@ enum {
 
 struct kernel_counters {
 	/*
-	 * The low half counts the threads that have a focus. While it is 0, the program saves
+	 * The low half counts the spans that threads work for. While it is 0, the program saves
 	 * itself the reading of user memory. The high half is that of the generation.
 	 */
 	__u64 busy;
 	/* Events that found no room. */
 	__u64 lost;
+	/* From the process: whether its control file says `bursts on`. */
+	__u32 bursts;
+	/* Set by the process when any span begins, and cleared by the service. */
+	__u32 active;
+	/* From the service: whether a span that begins now is watched. */
+	__u32 attached;
 };
+
+/* A burst is one part of each second. All hosts' clocks agree on which. */
+#define KERNEL_BURST_PARTS 16
+
+/* The golden ratio's multiples give each part its turn, in step with nothing periodic. */
+static inline int kernel_in_burst(__u64 wall_ns)
+{
+	__u64 part = wall_ns / (1000000000 / KERNEL_BURST_PARTS), second = part / KERNEL_BURST_PARTS;
+
+	return part % KERNEL_BURST_PARTS == (second * 0x9e3779b97f4a7c15 >> 32) * KERNEL_BURST_PARTS >> 32;
+}
 
 /* A span within this one gets the events. */
 #define KERNEL_TARGET_HIDDEN 1

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "clock.h"
+#include "kernel_protocol.h"
 #include "util.h"
 
 #define DEFAULT_PATH "/etc/blkkin/control"
@@ -27,6 +28,7 @@ struct settings {
 	size_t rule_count;
 	uint64_t keep_slower_than;
 	bool root_osd;
+	bool bursts;
 };
 
 static const struct sampling default_sampling = { SAMPLE_PER_SECOND, 10 };
@@ -131,7 +133,11 @@ static const char *parse_line(char *line, struct settings *parsed)
 		parsed->root_osd = !strcmp(line, "osd");
 		return parsed->root_osd || !strcmp(line, "client") ? NULL : "a root is client or osd";
 	}
-	return "a setting is `sample`, `keep-slower-than` or `root`";
+	if (!strcmp(name, "bursts")) {
+		parsed->bursts = !strcmp(line, "on");
+		return parsed->bursts || !strcmp(line, "off") ? NULL : "bursts are on or off";
+	}
+	return "a setting is `sample`, `keep-slower-than`, `root` or `bursts`";
 }
 
 static bool parse(struct settings *parsed)
@@ -221,6 +227,14 @@ void control_forget(void)
 	settings = (struct settings){ 0 };
 }
 
+/* A denser sample does not fit into a burst. */
+static struct sampling in_bursts(struct sampling sampling)
+{
+	if (sampling.mode == SAMPLE_ONE_IN && sampling.n >= KERNEL_BURST_PARTS)
+		sampling.mode = SAMPLE_IN_BURSTS;
+	return sampling;
+}
+
 struct sampling control_sampling(const char *vm, const char *volume)
 {
 	for (size_t i = settings.rule_count; i-- > 0;) {
@@ -228,7 +242,7 @@ struct sampling control_sampling(const char *vm, const char *volume)
 
 		if ((!rule->vm || !strcmp(rule->vm, vm)) &&
 		    (!rule->volume || !strcmp(rule->volume, volume)))
-			return rule->sampling;
+			return settings.bursts ? in_bursts(rule->sampling) : rule->sampling;
 	}
 	return (struct sampling){ SAMPLE_OFF, 0 };
 }
@@ -252,4 +266,9 @@ uint64_t control_keep_slower_than(void)
 bool control_root_osd(void)
 {
 	return settings.root_osd;
+}
+
+bool control_bursts(void)
+{
+	return settings.bursts;
 }

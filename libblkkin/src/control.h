@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 struct sampling {
-	enum { SAMPLE_OFF, SAMPLE_ONE_IN, SAMPLE_PER_SECOND } mode;
+	enum { SAMPLE_OFF, SAMPLE_ONE_IN, SAMPLE_IN_BURSTS, SAMPLE_PER_SECOND } mode;
 	uint32_t n;
 };
 
@@ -29,5 +29,6 @@ bool control_samples(void);
 uint64_t control_keep_slower_than(void);
 
 bool control_root_osd(void);
+bool control_bursts(void);
 
 #endif

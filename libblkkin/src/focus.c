@@ -28,14 +28,31 @@ static struct {
 #define store_shared(field, value) __atomic_store_n(field, value, __ATOMIC_RELEASE)
 
 /* A thread that is late must not change the count of the next generation. */
-static void count_busy(const struct focus *focus, int change)
+static void count_busy(uint64_t generation, int change)
 {
 	__u64 busy = load_shared(&focus_counters->busy);
 
-	while (busy >> 32 == focus->shared.generation >> 32 &&
+	while (busy >> 32 == generation >> 32 &&
 	       !__atomic_compare_exchange_n(&focus_counters->busy, &busy, busy + change, true,
-					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+					    __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
 		continue;
+}
+
+/* Sequentially consistent: the service clears `attached` and then reads the count. */
+static bool begin_watched(const struct focus *focus)
+{
+	count_busy(focus->shared.generation, 1);
+	return __atomic_load_n(&focus_counters->attached, __ATOMIC_SEQ_CST);
+}
+
+/* Read first, so that threads do not take the cache line from each other. */
+static void note_activity(unsigned int stage)
+{
+	/* The flusher records these afterwards. */
+	bool from_kernel = stage >= BLKKIN_KERNEL_SYSCALL && stage <= BLKKIN_KERNEL_BLOCK_DEVICE;
+
+	if (!from_kernel && !load_shared(&focus_counters->active))
+		store_shared(&focus_counters->active, 1);
 }
 
 static struct kernel_target *find(struct focus *focus, uint64_t span_id)
@@ -88,8 +105,7 @@ static struct focus *prepare(struct buffer *buffer)
 			continue;
 	}
 	/* Acquire: whoever sees a generation sees its counters. */
-	focus->shared.generation = load_acquire(&focus_generation);
-	count_busy(focus, 1);
+	store_shared(&focus->shared.generation, load_acquire(&focus_generation));
 	store_release(&focus_of_thread, focus);
 	return focus;
 }
@@ -127,10 +143,10 @@ static void add(const struct blkkin_context *span, unsigned int stage)
 		return;
 	target = find(focus, 0);
 	place = target ? (size_t)(target - focus->shared.targets) : focus->shared.count;
-	if (place == KERNEL_MAX_TARGETS) {
+	if (place == KERNEL_MAX_TARGETS || !begin_watched(focus))
 		blkkin_mark(span, BLKKIN_KERNEL_UNWATCHED);
+	if (place == KERNEL_MAX_TARGETS)
 		return;
-	}
 	target = &focus->shared.targets[place];
 	focus->outer[place] = hide_outer(focus, span, stage);
 	target->trace_id = span->trace_id;
@@ -148,6 +164,7 @@ void focus_note_begin(const struct blkkin_context *span, unsigned int stage)
 	struct kernel_target *parent;
 	struct focus *focus;
 
+	note_activity(stage);
 	if (blkkin_on_thread[stage & RECORD_NUMBER_MASK])
 		add(span, stage);
 	else if (span->parent_span_id && (focus = current()) &&
@@ -157,10 +174,14 @@ void focus_note_begin(const struct blkkin_context *span, unsigned int stage)
 
 static bool remove_span(struct focus *focus, __u64 span_id)
 {
+	uint64_t generation = load_shared(&focus->shared.generation);
 	struct kernel_target *target = find(focus, span_id);
 
-	return target && __atomic_compare_exchange_n(&target->span_id, &span_id, 0, false,
-						     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+	if (!target || !__atomic_compare_exchange_n(&target->span_id, &span_id, 0, false,
+						    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		return false;
+	count_busy(generation, -1);
+	return true;
 }
 
 static void remember_end(uint64_t span_id, blkkin_time time)
@@ -212,7 +233,9 @@ void blkkin_thread_leave(void)
 
 	if (unlikely(focus)) {
 		store_relaxed(&focus_of_thread, NULL);
+		for (size_t i = 0; i < focus->shared.count; i++)
+			if (__atomic_exchange_n(&focus->shared.targets[i].span_id, 0, __ATOMIC_ACQ_REL))
+				count_busy(focus->shared.generation, -1);
 		store_shared(&focus->shared.count, 0);
-		count_busy(focus, -1);
 	}
 }

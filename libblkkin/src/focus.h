@@ -39,7 +39,7 @@ void focus_note_end(uint64_t span_id, blkkin_time time) __attribute__((cold));
 /* Call it after reading the clock, so that no event lies before the span. */
 static inline void focus_begin(const struct blkkin_context *span, unsigned int stage)
 {
-	if (unlikely(load_relaxed(&focus_generation)))
+	if (unlikely(load_acquire(&focus_generation)))
 		focus_note_begin(span, stage);
 }
 

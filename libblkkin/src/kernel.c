@@ -10,6 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "control.h"
 #include "focus.h"
 #include "stream.h"
 
@@ -123,7 +124,7 @@ static bool take_welcome(void)
 	return mapped;
 }
 
-void kernel_tend(bool recording)
+static void tend_connection(bool recording)
 {
 	int wait_ms = 0;
 
@@ -150,6 +151,13 @@ void kernel_tend(bool recording)
 		retry_ns = clock_ns(CLOCK_MONOTONIC) + RETRY_NS;
 		disconnect();
 	}
+}
+
+void kernel_tend(bool recording)
+{
+	tend_connection(recording);
+	if (ring.bytes)
+		__atomic_store_n(&focus_counters->bursts, control_bursts(), __ATOMIC_RELAXED);
 }
 
 static void drain_ring(void)

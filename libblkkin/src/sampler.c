@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "sampler.h"
 
+#include "clock.h"
+#include "kernel_protocol.h"
+
 /* A closer look lasts so many requests or seconds, whichever ends first. */
 #define DENSE_REQUESTS 250
 #define DENSE_SECONDS 5
@@ -20,6 +23,13 @@ uint32_t sampler_weigh(struct sampler *sampler, struct sampling sampling, uint64
 	/* One at random from each run of n: the count is exact, and no pattern aliases. */
 	if (sampling.mode == SAMPLE_ONE_IN)
 		return number % n == scramble(sampler->seed + number / n) % n ? n : 0;
+
+	/* The chance is as many times higher as the burst is short. Few requests read the clock. */
+	if (sampling.mode == SAMPLE_IN_BURSTS) {
+		bool drawn = scramble(sampler->seed + number) % n < KERNEL_BURST_PARTS;
+
+		return drawn && kernel_in_burst(clock_ns(CLOCK_REALTIME)) ? n : 0;
+	}
 
 	/* Counting this second too thins a sudden burst out as it grows. */
 	first = load_relaxed(&sampler->first_of_second);

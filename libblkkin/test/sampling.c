@@ -46,6 +46,12 @@ int main(void)
 	CHECK(capture->span_count < 2 * 25000);
 	CHECK(total_weight(capture) > 80000 && total_weight(capture) < 120000);
 
+	/* Too dense for bursts, it stays as it is. */
+	capture_reset();
+	capture_control("sample 1/4\nbursts on\n");
+	make_requests(volume, 400);
+	CHECK(total_weight(capture_read()) == 400);
+
 	capture_reset();
 	capture_control("sample 1/1000\nkeep-slower-than 100s\n");
 	make_requests(volume, 2000);

@@ -10,6 +10,7 @@ DEFAULT_SAMPLE = "10/s"
 DEFAULT_ROOT = "client"
 
 _MAX_COUNT = 10**9
+_SPARSE_FROM = 100
 _DAY_NS = 86400 * 10**9
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
 
@@ -23,6 +24,10 @@ def parse_sample(text: str) -> str:
             f"second on each volume, with N from 1 to {_MAX_COUNT}."
         )
     return sample
+
+
+def _is_sparse(sample: str) -> bool:
+    return sample.startswith("1/") and int(sample[2:]) >= _SPARSE_FROM
 
 
 def _nanoseconds(text: str) -> int:
@@ -45,6 +50,7 @@ def render(
     volumes: Sequence[str] = (),
     vms: Sequence[str] = (),
     root: str = DEFAULT_ROOT,
+    kernel: bool = False,
 ) -> str:
     """With named volumes or VMs, the others are not traced."""
     if root not in (DEFAULT_ROOT, "osd"):
@@ -59,4 +65,6 @@ def render(
         lines.append(f"keep-slower-than {_nanoseconds(keep_slower_than)}ns")
     if root != DEFAULT_ROOT:
         lines.append(f"root {root}")
+    if kernel and keep_slower_than is None and _is_sparse(parse_sample(sample)):
+        lines.append("bursts on")
     return "".join(f"{line}\n" for line in lines)

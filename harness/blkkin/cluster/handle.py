@@ -147,7 +147,7 @@ class Cluster:
         way goes on with the new settings, and a new one goes to the collector's own store.
         If a node cannot trace its `kernel`, this fails after all else has started.
         """
-        text = control.render(sample, keep_slower_than, volumes, vms, root)
+        text = control.render(sample, keep_slower_than, volumes, vms, root, kernel)
         current = self._recordings.current()
         if store := store_folder(out) if out else current:
             if current and current != store:

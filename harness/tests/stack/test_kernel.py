@@ -100,9 +100,10 @@ def test_kernel_spans_lie_within_their_parents(example_run):
 
 
 def test_the_manuals_queries_run(example_run):
-    calls, waits = (rows("sql", example_run, query) for query in examples("sql"))
+    calls, waits, unwatched = (rows("sql", example_run, query) for query in examples("sql"))
     assert ("bluestore.data_write", "io_submit") in {(row["stage"], row["call"]) for row in calls}
     assert {"osd.0", "osd.1", "osd.2"} & {row["service"] for row in waits}
+    assert unwatched == [{"traces": 0}]
 
 
 def test_stopping_detaches(cluster, example_run):
@@ -132,6 +133,23 @@ def test_qemus_coroutines_keep_their_own_calls(cluster, recording, export):
     assert len(per_request) == load.count(store, "traces") >= 300
     assert {count for _, count in per_request} == {1}
     assert kernel_spans(store, "parent, call", "service = 'qemu' AND call LIKE '%poll%'") == set()
+
+
+def test_requests_sampled_in_bursts_get_their_calls_on_every_osd(cluster, recording, export):
+    with recording("1/100", kernel=True) as store:
+        fio.run(cluster, export | WRITES | {"time_based": 1, "runtime": 4})
+    watched = load.query(
+        store,
+        """SELECT trace_key FROM traces WHERE op = 'write' AND weight = 100 AND trace_key NOT IN
+           (SELECT trace_key FROM annotations WHERE key = 'kernel.unwatched')""",
+    )
+    synced = kernel_spans(
+        store,
+        "trace_key, count(DISTINCT service)",
+        "parent = 'bluestore.kv_sync' AND call = 'fdatasync'",
+    )
+    assert len(watched) > load.count(store, "traces WHERE weight = 100") / 2
+    assert {(row["trace_key"], 3) for row in watched} <= synced
 
 
 def test_without_ebpf_the_rest_goes_on(cluster, export, tmp_path):

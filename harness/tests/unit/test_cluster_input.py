@@ -162,3 +162,18 @@ def test_an_unusable_inventory_is_refused_with_the_cause(tmp_path, content, word
         (tmp_path / "hosts.ini").write_bytes(content)
     with pytest.raises(BadInput, match=words):
         inventory.describe(tmp_path / "hosts.ini")
+
+
+@pytest.mark.parametrize(
+    ("sample", "slower_than", "kernel", "bursts"),
+    [
+        ("1/100", None, True, True),
+        ("1/99", None, True, False),
+        ("1/1000", None, False, False),
+        ("1/1000", "5ms", True, False),
+        ("1000/s", None, True, False),
+        ("all", None, True, False),
+    ],
+)
+def test_only_sparse_kernel_tracing_is_in_bursts(sample, slower_than, kernel, bursts):
+    assert ("bursts on\n" in control.render(sample, slower_than, kernel=kernel)) == bursts

@@ -14,7 +14,7 @@
 /* After the last span, for a request that waits in a queue or on another host. */
 #define LINGER_NS (75 * NS_PER_MS)
 /* After a span that was missed. Requests are slow then, and get a closer look. */
-#define LINGER_AFTER_MISS_NS (3000 * NS_PER_MS)
+#define LINGER_AFTER_MISS_NS (1000 * NS_PER_MS)
 
 /* Sequentially consistent: a thread counts its span and then reads `attached`. */
 #define load(field) __atomic_load_n(field, __ATOMIC_SEQ_CST)

@@ -67,13 +67,13 @@ static void span_between_bursts_is_marked_and_then_watched_to_its_end(void)
 		await_attached(false);
 		begin_request(&request);
 		await_attached(true);
-		sleep_ms(3500);
+		sleep_ms(1500);
 		blkkin_request_end(&request, 0);
 		missed = is_unwatched(root_of(capture = capture_read()));
 	}
 	while ((call = child(capture, request.span.span_id, BLKKIN_KERNEL_SYSCALL, call)))
 		last = call;
-	CHECK(last && last->end_ns - last->begin_ns > 3490 * MS);
+	CHECK(last && last->end_ns - last->begin_ns > 1490 * MS);
 	expect_nesting(capture);
 }
 

@@ -33,6 +33,10 @@ class Instance:
         return f"/etc/archipelago/{self.name}.conf"
 
     @property
+    def block_pool(self) -> str:
+        return f"{self.name}-blocks"
+
+    @property
     def storage_daemon(self) -> str:
         """The QEMU whose client library has this instance's segment layout."""
         return "qemu-storage-daemon" if self.traced else UNTRACED_QEMU

@@ -1,7 +1,11 @@
 """The hardware and software that a figure was measured on."""
 
+import json
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from blkkin.cluster import Cluster
 
 _FACTS = {
     "cpu": "sed -n 's/^model name\\s*: //p' /proc/cpuinfo | head -1",
@@ -24,3 +28,12 @@ def describe(run: Callable[[list[str]], str], packages: Sequence[str]) -> dict[s
         if version := run(["sh", "-c", query, package]):
             facts[package] = version
     return facts
+
+
+def of_client(cluster: Cluster, packages: Sequence[str]) -> dict[str, str]:
+    return describe(lambda argv: cluster.run(cluster.client, argv), packages)
+
+
+def write_summary(cluster: Cluster, packages: Sequence[str], out: Path, **figures: object) -> None:
+    summary = {"format": 1, "environment": of_client(cluster, packages), **figures}
+    (out / "summary.json").write_text(json.dumps(summary, indent=1) + "\n")

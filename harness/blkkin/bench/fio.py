@@ -17,6 +17,9 @@ if fio --output="$out" "$@" >&2; then cat "$out"; else grep -m5 ^fio: "$out" >&2
 _COMMAND = ("sh", "-c", _THROUGH_FILE, "fio", "--output-format=json+", "--eta=never")
 _WAYS = ("read", "write", "trim")
 
+NO_HISTOGRAMS = {"lat_percentiles": 0, "clat_percentiles": 0}
+"""Options for a run of which only the rate matters."""
+
 JOB_FILE_COMMAND = [*_COMMAND, "-"]
 """Like `command`, for a job file on standard input."""
 

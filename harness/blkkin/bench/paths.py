@@ -26,6 +26,7 @@ class Setup:
     volume_bytes: int = VOLUME_BYTES
     pool: str = POOL
     """For patched programs."""
+    stock_pool: str = STOCK_POOL
     image_settings: Mapping[str, object] = field(default_factory=dict)
     """librbd's."""
     files: int = 0
@@ -72,7 +73,7 @@ def _image(cluster: Cluster, stock: bool, setup: Setup, **settings: object) -> I
     def rbd(*arguments: str) -> str:
         return cluster.run(cluster.client, ["rbd", *arguments], timeout=600)
 
-    pool = STOCK_POOL if stock else setup.pool
+    pool = setup.stock_pool if stock else setup.pool
     image = f"{pool}/{VOLUME_PREFIX}{secrets.token_hex(4)}"
     # Left by a benchmark that was killed. One that is running has its image open.
     for name in json.loads(rbd("ls", "--format=json", pool)):

@@ -65,7 +65,7 @@ def _check_job_files(cluster: Cluster, plan: Plan) -> None:
 
 
 def _environment(cluster: Cluster, plan: Plan) -> dict[str, str]:
-    facts = environment.describe(lambda argv: cluster.run(cluster.client, argv), _PACKAGES)
+    facts = environment.of_client(cluster, _PACKAGES)
     facts["nodes"] = ", ".join(cluster.nodes)
     if plan.guest:
         facts["guest"] = (

@@ -12,7 +12,7 @@ from typing import Any
 
 from blkkin import progress
 from blkkin.bench import paths, upstream
-from blkkin.bench.plan import UPSTREAM, Plan
+from blkkin.bench.plan import Plan
 from blkkin.bench.workloads import VOLUME_BYTES
 from blkkin.cluster import Cluster, lifecycle
 from blkkin.cluster.local import LocalCluster
@@ -84,9 +84,9 @@ def adapt(
     return plan
 
 
-def provide_upstream(cluster: Cluster, plan: Plan) -> None:
-    """The local cluster gets that mode's OSDs when it is first asked for."""
-    if UPSTREAM not in plan.modes or upstream.POOL in _ceph(cluster, "osd", "pool", "ls"):
+def provide_upstream(cluster: Cluster) -> None:
+    """The local cluster gets the OSDs of the mode `upstream` when they are first asked for."""
+    if upstream.POOL in _ceph(cluster, "osd", "pool", "ls"):
         return
     if not isinstance(cluster, LocalCluster):
         raise BadInput(f"upstream needs a pool {upstream.POOL} on OSDs with `build: upstream`.")

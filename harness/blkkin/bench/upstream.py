@@ -12,8 +12,8 @@ from blkkin.cluster.ssh import on_each
 from blkkin.errors import Failure
 
 POOL = "rbd-upstream"
+WITH_ITS_LIBRARIES = ("env", "LD_LIBRARY_PATH=/opt/blkkin/ceph-upstream/lib")
 
-_LIBRARIES = "/opt/blkkin/ceph-upstream/lib"
 _SESSION = "blkkin-upstream"
 _FOLDER = "/var/cache/blkkin-upstream"
 # An empty recording has a few pages of metadata. One event takes 64 bytes.
@@ -36,7 +36,7 @@ class _Client:
     cluster: Cluster
 
     def run(self, command: Command, measured: AbstractContextManager[object]) -> Outcome:
-        argv = ["env", f"LD_LIBRARY_PATH={_LIBRARIES}", *command.argv]
+        argv = [*WITH_ITS_LIBRARIES, *command.argv]
         return Client(self.cluster, stock=True).run(replace(command, argv=argv), measured)
 
 

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from blkkin import __version__
-from blkkin.cli import analysis, archipelago, bench, build, cluster, develop, offline
+from blkkin.cli import analysis, bench, build, cluster, compare, develop, offline
 from blkkin.errors import Failure
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (bench, build, cluster, analysis, offline, archipelago, develop):
+for group in (bench, compare, build, cluster, analysis, offline, develop):
     app.add_typer(group.commands)
 
 

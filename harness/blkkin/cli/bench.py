@@ -170,6 +170,7 @@ def bench(
     from blkkin import progress
     from blkkin.bench import request, runner, stopping, tenancy
     from blkkin.bench.folder import RunFolder
+    from blkkin.bench.plan import UPSTREAM
     from blkkin.output import printable
 
     plan = request.plan(
@@ -194,7 +195,8 @@ def bench(
         request.check_comparable(plan)
     for note in plan.notes:
         progress.note(printable(note))
-    tenancy.provide_upstream(cluster, plan)
+    if UPSTREAM in plan.modes:
+        tenancy.provide_upstream(cluster)
     runner.run(cluster, plan, out, limits)
     figures = _conclude(out, as_json=as_json)
     if max_overhead is not None:

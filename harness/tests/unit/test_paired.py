@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from blkkin.bench.paired import ratio
+from blkkin.bench.paired import ratio, ratio_of_sums
 
 
 def simulate(rng, rounds, true_ratio):
@@ -39,3 +39,9 @@ def test_a_slowdown_of_5_percent_is_told_from_none():
 def test_one_round_gives_no_interval():
     result = ratio([90], [100])
     assert (result.estimate, result.low, result.high) == (pytest.approx(0.9), None, None)
+
+
+def test_the_interval_of_a_ratio_of_sums_covers_it_although_some_rounds_are_negative():
+    rng = np.random.default_rng(3)
+    found = [ratio_of_sums(rng.normal(4, 3, 10), rng.normal(12, 3, 10)) for _ in range(300)]
+    assert 0.9 < np.mean([each.low < 1 / 3 < each.high for each in found]) < 0.99

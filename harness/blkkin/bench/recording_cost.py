@@ -1,6 +1,5 @@
 """The CPU time per request that recording adds on librbd: ours, and that of Ceph's own tracing."""
 
-import json
 import tempfile
 import time
 from collections import defaultdict
@@ -10,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from blkkin import progress
-from blkkin.bench import audit, environment, fio, paired, paths, turns, upstream, usage
+from blkkin.bench import audit, environment, fio, paired, paths, primaries, turns, upstream, usage
 from blkkin.cluster import Cluster
 from blkkin.cluster.handle import PATCHED
 
@@ -27,8 +26,8 @@ Parts = dict[str, float]
 
 
 def _osd_units(cluster: Cluster, pool: str) -> set[str]:
-    groups = cluster.run(cluster.client, ["ceph", "pg", "ls-by-pool", pool, "--format=json"])
-    return {f"ceph-osd@{osd}" for group in json.loads(groups)["pg_stats"] for osd in group["up"]}
+    groups = primaries.groups_of(cluster, pool)
+    return {f"ceph-osd@{osd}" for osds in groups.values() for osd in osds}
 
 
 def parts(share: turns.Share, used: dict[str, float], osds: set[str], *, traced: bool) -> Parts:
@@ -134,6 +133,7 @@ def run(cluster: Cluster, out: Path, rounds: int, seconds: float) -> list[dict[s
     out.mkdir(parents=True, exist_ok=True)
     cluster.stop_tracing()
     with progress.step("Measuring", _SECONDS_AROUND_A_ROUND + rounds * each):
+        primaries.even_out(cluster)
         measuring = _Run(cluster, out, seconds)
         measuring.warm_up()
         for number in range(1, rounds + 1):

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from blkkin import progress
-from blkkin.bench import environment, paired, paths, turns, workloads
+from blkkin.bench import environment, paired, paths, primaries, turns, workloads
 from blkkin.bench.archipelago import UNTRACED_QEMU, Instance
 from blkkin.bench.export import nbd_export
 from blkkin.cluster import Cluster
@@ -39,7 +39,7 @@ def _qemu_on_a_file(cluster: Cluster) -> Iterator[paths.Target]:
 def _serve(cluster: Cluster, path: str) -> AbstractContextManager[paths.Target]:
     if path == "file":
         return _qemu_on_a_file(cluster)
-    # Two pools would spread their primaries differently, which is worth more than the drivers.
+    # Two pools differ in their placement and their logs by more than the drivers do.
     shared = paths.Setup(stock_pool=Instance(cluster, "archipelago", traced=False).block_pool)
     return paths.named(path).serve(cluster, True, shared)
 
@@ -50,6 +50,8 @@ def _compare(
     """Each round has new volumes, so that the interval covers where their objects fall."""
     rival = RIVALS[path]
     iops = defaultdict(list)
+    if paths.named(path).needs_ceph:
+        primaries.even_out(cluster)
     for number in range(1, rounds + 1):
         with ExitStack() as stack:
             sides = {

@@ -16,6 +16,7 @@ from blkkin.bench import (
     jobs,
     loads,
     paths,
+    primaries,
     stopping,
     tenancy,
     tracing,
@@ -78,6 +79,8 @@ def _environment(cluster: Cluster, plan: Plan) -> dict[str, str]:
 def _equipped(cluster: Cluster, plan: Plan) -> Iterator[paths.Setup]:
     """Gives the cluster what this run needs beyond `blkkin up`, for the block."""
     needs_iozone = any(name in iozone.FILES for _, name in plan.cases())
+    if any(paths.named(path).needs_ceph for path, _ in plan.cases()):
+        primaries.even_out(cluster)
     with ExitStack() as stack:
         if needs_iozone or plan.guest:
             stack.callback(cluster.run, cluster.client, ["rm", "-rf", _SCRATCH])

@@ -60,19 +60,33 @@ static void stay(struct duty *duty, uint64_t until_ns)
 		duty->until_ns = until_ns;
 }
 
+/* An event counts only once all hooks are in place, so that its end is seen too. */
+static void attach(struct duty *duty)
+{
+	duty->watch->bss->attached_at = UINT64_MAX;
+	program_attach(duty->watch);
+	duty->watch->bss->attached_at = clock_ns(CLOCK_MONOTONIC);
+	duty->attached = true;
+}
+
 /* Asks once more after the warning, so that a span is either watched or marked. */
-static bool may_detach(const struct duty *duty, uint64_t now)
+static void try_to_detach(struct duty *duty, uint64_t now)
 {
 	if (program_awaits_disk(duty->watch, now))
-		return false;
+		return;
 	tell(duty, false);
-	return !ask(duty).spans;
+	if (ask(duty).spans) {
+		stay(duty, now + LINGER_NS);
+	} else {
+		watch__detach(duty->watch);
+		duty->attached = false;
+	}
 }
 
 void duty_begin(struct duty *duty, struct watch *watch)
 {
-	*duty = (struct duty){ .watch = watch, .attached = true };
-	program_attach(watch, clock_ns(CLOCK_MONOTONIC));
+	*duty = (struct duty){ .watch = watch };
+	attach(duty);
 }
 
 int duty_tend(struct duty *duty)
@@ -85,13 +99,10 @@ int duty_tend(struct duty *duty)
 	if (needs.spans)
 		stay(duty, now + (duty->attached ? LINGER_NS : LINGER_AFTER_MISS_NS));
 
-	if (!duty->attached && now < duty->until_ns) {
-		program_attach(duty->watch, now);
-		duty->attached = true;
-	} else if (duty->attached && now >= duty->until_ns && may_detach(duty, now)) {
-		watch__detach(duty->watch);
-		duty->attached = false;
-	}
+	if (!duty->attached && now < duty->until_ns)
+		attach(duty);
+	else if (duty->attached && now >= duty->until_ns)
+		try_to_detach(duty, now);
 	tell(duty, duty->attached);
 	return needs.bursts && !needs.steady ? LOOK_MS : STEADY_LOOK_MS;
 }

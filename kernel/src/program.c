@@ -58,9 +58,8 @@ struct watch *program_load(bool verbose)
 		    strerror(errno));
 }
 
-void program_attach(struct watch *watch, uint64_t now_ns)
+void program_attach(struct watch *watch)
 {
-	watch->bss->attached_at = now_ns;
 	if (watch__attach(watch) < 0)
 		unavailable("the program does not attach to its tracepoints (%s).", strerror(errno));
 }

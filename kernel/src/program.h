@@ -9,7 +9,7 @@
 
 /* These end the process, with the reason, if they cannot. @verbose passes libbpf's log on. */
 struct watch *program_load(bool verbose);
-void program_attach(struct watch *watch, uint64_t now_ns);
+void program_attach(struct watch *watch);
 
 /* Whether a watched block request is under way. Times are on CLOCK_MONOTONIC. */
 bool program_awaits_disk(struct watch *watch, uint64_t now_ns);

@@ -10,8 +10,6 @@
 
 #include "crowding.h"
 
-#define BATCH_WAIT_MS 4
-
 struct batching {
 	struct crowding crowding;
 	uint64_t pause_ms, resume_ms;

@@ -204,7 +204,8 @@ int archipelago_fd(const struct archipelago *connection)
 void archipelago_poll(struct archipelago *connection)
 {
 	if (link_awaits_batch(&connection->link))
-		batching_learn(&connection->batching, link_batch_is_full(&connection->link));
+		batching_learn(&connection->batching,
+			       !link_answers_missing(&connection->link, connection->link.segment.self));
 	link_disarm(&connection->link);
 	link_arm(&connection->link);
 	link_collect(&connection->link, outbox_notice, &connection->outbox);

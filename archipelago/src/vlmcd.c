@@ -28,10 +28,16 @@ static GHashTable *gates;
 static GQueue ready_gates;
 static GQueue backlog; /* past nr_ops */
 static unsigned int admitted;
+static GQueue last_extents; /* the blocker's answer finishes these */
 
 static bool is_barrier(const struct io *io)
 {
 	return io->job.call.op != OP_READ && io->job.call.op != OP_WRITE;
+}
+
+static bool at_last_extent(const struct io *io)
+{
+	return io->extent && io->done + io->extent == io->job.call.length;
 }
 
 static void mark_ready(struct gate *gate)
@@ -118,6 +124,8 @@ static void transfer_extent(struct io *io, const struct reply *mapping)
 		request->call->offset = offset;
 		request->call->length = io->extent;
 		request->call->data = call->data + io->done;
+		if (at_last_extent(io))
+			g_queue_push_tail_link(&last_extents, &io->link);
 		outbox_send(&peer.outbox, request, blocker_port);
 	}
 }
@@ -185,6 +193,8 @@ static void answered(struct request *request)
 
 	reply_copy(&reply, &request->reply);
 	outbox_put(&peer.outbox, request);
+	if (at_last_extent(io))
+		g_queue_unlink(&last_extents, &io->link);
 	if (reply.error || is_barrier(io)) {
 		reply_copy(&io->job.reply, &reply);
 		finish(io);
@@ -197,6 +207,22 @@ static void answered(struct request *request)
 	advance();
 }
 
+/* If each answer would only be passed on to a client that waits for more, it can wait here. */
+static unsigned int batch(void)
+{
+	unsigned int size = last_extents.length / 4;
+
+	if (last_extents.length != admitted || backlog.length)
+		return 1;
+	for (GList *link = last_extents.head; link && size > 1; link = link->next) {
+		const struct io *io = link->data;
+		unsigned int missing = link_answers_missing(&peer.link, io->job.slot / SLOTS);
+
+		size = MIN(size, missing);
+	}
+	return size;
+}
+
 static void serve(struct job *job)
 {
 	struct io *io = (struct io *)job;
@@ -206,7 +232,7 @@ static void serve(struct job *job)
 		return;
 	}
 	io->link = (GList){ .data = io };
-	io->done = 0;
+	io->done = io->extent = 0;
 	g_queue_push_tail_link(&backlog, &io->link);
 	advance();
 }
@@ -218,6 +244,7 @@ int main(int argc, char **argv)
 		.job_size = sizeof(struct io),
 		.serve = serve,
 		.answered = answered,
+		.batch = batch,
 	};
 
 	peer_init(&type, argc, argv);

@@ -63,6 +63,14 @@ def test_a_batch_that_stays_short_is_delivered_and_pauses_batching(client):
     assert time.monotonic() - started > 0.5
 
 
+def test_vlmcd_passes_on_all_answers_although_the_last_make_no_batch(host, client):
+    stick(client, 13)
+    await_batching(client)
+    client.submit(READ, 0, 1)
+    host.thaw("blockerb")
+    assert client.drain() == [b"a"] * 14
+
+
 def test_a_short_queue_is_never_held_back(client):
     assert client.rest() == -1
     stick(client, 7)

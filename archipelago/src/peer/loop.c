@@ -118,8 +118,9 @@ static void work(void)
 static void rest(void)
 {
 	bool timed = stopping || (peer_type->answered && jobs);
+	unsigned int batch = peer_type->batch ? peer_type->batch() : 1;
 
-	link_sleep(&peer.link, timed ? CHECK_INTERVAL_MS : -1);
+	link_sleep(&peer.link, batch, batch > 1 ? BATCH_WAIT_MS : timed ? CHECK_INTERVAL_MS : -1);
 }
 
 static void finish_jobs(gint64 deadline)

@@ -28,6 +28,8 @@ struct peer_type {
 	/* These two run in the loop, with peer.mutex held, and must not block. */
 	void (*serve)(struct job *job);
 	void (*answered)(struct request *request); /* if the daemon sends requests */
+	/* Optional. How many answers the loop may wait for. It runs there, and must not block. */
+	unsigned int (*batch)(void);
 	/* Optional. Runs in the pool after SIGTERM, once the other jobs have ended. */
 	void (*stop)(struct job *job);
 };

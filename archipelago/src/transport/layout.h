@@ -74,7 +74,7 @@ struct endpoint {
 	alignas(64) _Atomic uint32_t sleep;
 	/* A server sleeps on this futex. A client has an event loop, so it gets a byte in its FIFO. */
 	_Atomic uint32_t wakes;
-	/* A client's wish to sleep on until so many of its slots are posted. */
+	/* The owner's wish to sleep on until so many answers have come, or a request. */
 	_Atomic uint32_t batch;
 	struct doorbell doorbell;
 	uint32_t incarnation; /* counts the owners */

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define BIT(number) ((uint64_t)1 << ((number) % 64))
+#define OWN_LEAVES (SLOTS / 64)
 
 /* Takes the lowest bit out of @bits, and returns its number. */
 static unsigned int take_bit(uint64_t *bits)
@@ -83,13 +84,25 @@ static bool open_fifo(struct link *link, unsigned int endpoint)
 	return fifo >= 0;
 }
 
-static bool batch_is_full(const struct endpoint *client, unsigned int endpoint)
+unsigned int link_answers_missing(const struct link *link, unsigned int endpoint)
 {
-	unsigned int posted = 0;
+	const struct endpoint *owner = segment_endpoint(&link->segment, endpoint);
+	unsigned int batch = owner->batch, posted = 0;
 
-	for (unsigned int i = 0; i < SLOTS / 64; i++)
-		posted += __builtin_popcountll(client->doorbell.leaves[endpoint * (SLOTS / 64) + i]);
-	return posted >= client->batch;
+	if (batch <= 1)
+		return 0;
+	for (unsigned int i = 0; i < OWN_LEAVES; i++)
+		posted += __builtin_popcountll(owner->doorbell.leaves[endpoint * OWN_LEAVES + i]);
+	return batch - MIN(posted, batch);
+}
+
+/* Requests are in others' slots, and answers in the endpoint's own. */
+static bool has_requests(const struct doorbell *doorbell, unsigned int endpoint)
+{
+	unsigned int leaf = endpoint * OWN_LEAVES;
+
+	return (doorbell->top & ~BIT(leaf / 64)) ||
+	       (doorbell->middle[leaf / 64] & ~((BIT(OWN_LEAVES) - 1) << leaf % 64));
 }
 
 /*
@@ -102,8 +115,9 @@ static void wake(struct link *link, unsigned int endpoint)
 	uint32_t sleep = sleeper->sleep;
 	bool server = sleeper->serves;
 
-	if (sleep % 2 == 0 ||
-	    !(server || (batch_is_full(sleeper, endpoint) && open_fifo(link, endpoint))) ||
+	if (link_answers_missing(link, endpoint) && !has_requests(&sleeper->doorbell, endpoint))
+		return;
+	if (sleep % 2 == 0 || !(server || open_fifo(link, endpoint)) ||
 	    atomic_exchange(&link->woken[endpoint], sleep) == sleep)
 		return;
 	if (server)
@@ -146,14 +160,10 @@ void link_arm(struct link *link)
 	link->self->sleep = (link->self->sleep + 1) | 1;
 }
 
-void link_await_batch(struct link *link, unsigned int posts)
+void link_await_batch(struct link *link, unsigned int answers)
 {
-	link->self->batch = MAX(link->self->batch, posts);
-}
-
-bool link_batch_is_full(const struct link *link)
-{
-	return batch_is_full(link->self, link->segment.self);
+	if (answers > link->self->batch)
+		link->self->batch = answers;
 }
 
 static void stay_awake(struct link *link)
@@ -185,11 +195,12 @@ static void sleep_on_futex(struct link *link, int timeout_ms)
 	link->wakes_seen = link->self->wakes;
 }
 
-void link_sleep(struct link *link, int timeout_ms)
+void link_sleep(struct link *link, unsigned int answers, int timeout_ms)
 {
 	struct pollfd fifo = { .fd = link->fifo, .events = POLLIN };
 
 	link_arm(link);
+	link_await_batch(link, answers);
 	if (!link_pending(link)) {
 		if (link->self->serves)
 			sleep_on_futex(link, timeout_ms);

@@ -4,6 +4,8 @@
 
 #include "transport/segment.h"
 
+#define BATCH_WAIT_MS 4
+
 struct link {
 	struct segment segment;
 	struct endpoint *self;
@@ -35,9 +37,11 @@ void link_collect(struct link *link, void (*visit)(void *context, unsigned int s
 /* From now on a post makes the FIFO readable. Look for earlier posts after this call. */
 void link_arm(struct link *link);
 
-/* Until the next link_arm(), it takes at least so many @posts. Wait with a timeout then. */
-void link_await_batch(struct link *link, unsigned int posts);
-bool link_batch_is_full(const struct link *link);
+/* Until the next link_arm(), it takes at least so many @answers. Wait BATCH_WAIT_MS at most. */
+void link_await_batch(struct link *link, unsigned int answers);
+
+/* How many more the batch that @endpoint waits for needs; 0 if it waits for none. */
+unsigned int link_answers_missing(const struct link *link, unsigned int endpoint);
 
 static inline bool link_awaits_batch(const struct link *link)
 {
@@ -47,8 +51,8 @@ static inline bool link_awaits_batch(const struct link *link)
 /* Empties the FIFO, and spares the others from writing to it until the next link_arm(). */
 void link_disarm(struct link *link);
 
-/* Returns at a post, a link_interrupt() or the timeout (-1 for none), or earlier. */
-void link_sleep(struct link *link, int timeout_ms);
+/* Returns at a request, so many @answers, a link_interrupt() or the timeout (-1: none), or earlier. */
+void link_sleep(struct link *link, unsigned int answers, int timeout_ms);
 
 /* For any thread or signal handler of a server. */
 void link_interrupt(struct link *link);

@@ -175,7 +175,7 @@ bool outbox_call(struct outbox *outbox, struct request *request, unsigned int po
 	outbox_send(outbox, request, port);
 	link_wake(outbox->link);
 	while (request->stage == REQUEST_SENT) {
-		link_sleep(outbox->link, CHECK_INTERVAL_MS);
+		link_sleep(outbox->link, 1, CHECK_INTERVAL_MS);
 		link_collect(outbox->link, outbox_notice, outbox);
 		outbox_check(outbox);
 	}

@@ -18,6 +18,9 @@ from blkkin.errors import BadInput, Failure
 VOLUME_PREFIX = "blkkin-bench-"
 POOL, STOCK_POOL = "rbd", "rbd-stock"
 
+_OUR_PREFIX = f"{VOLUME_PREFIX}{secrets.token_hex(2)}"
+"""Of this process's images."""
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -74,11 +77,12 @@ def _image(cluster: Cluster, stock: bool, setup: Setup, **settings: object) -> I
         return cluster.run(cluster.client, ["rbd", *arguments], timeout=600)
 
     pool = setup.stock_pool if stock else setup.pool
-    image = f"{pool}/{VOLUME_PREFIX}{secrets.token_hex(4)}"
+    image = f"{pool}/{_OUR_PREFIX}{secrets.token_hex(2)}"
     # Left by a benchmark that was killed. One that is running has its image open.
     for name in json.loads(rbd("ls", "--format=json", pool)):
         status = ["status", "--format=json", f"{pool}/{name}"]
-        if name.startswith(VOLUME_PREFIX) and not json.loads(rbd(*status))["watchers"]:
+        others = name.startswith(VOLUME_PREFIX) and not name.startswith(_OUR_PREFIX)
+        if others and not json.loads(rbd(*status))["watchers"]:
             rbd("rm", f"{pool}/{name}")
     # No fast-diff: QEMU would look each NBD read up in it, with a flush.
     rbd("create", f"--size={setup.volume_bytes}B", "--image-feature=layering", image)

@@ -1,10 +1,15 @@
-"""The CPU time per request that recording adds on librbd: ours, and that of Ceph's own tracing."""
+"""The CPU time per request that recording adds on librbd: ours, and that of Ceph's own tracing.
+
+Each tracer's programs serve a traced volume and an untraced one in turns. Other OSDs would make
+a poor baseline: two sets of them can differ by more than either tracer adds.
+"""
 
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
@@ -14,133 +19,112 @@ from blkkin.cluster import Cluster
 from blkkin.cluster.handle import PATCHED
 
 _WORKLOADS = ("randread-4k", "randwrite-4k")
-_POOLS = {"off": paths.STOCK_POOL, "live": paths.POOL, "upstream": upstream.POOL}
 _TRACERS = ("live", "upstream")
+_DAEMONS = ("lttng", *usage.COLLECTING_PARTS)
 _PACKAGES = ("ceph-common", "lttng-tools", "fio")
 _SECONDS_AROUND_A_ROUND = 25
-# Enough to fill each PG's log. A write costs less until then.
-_WARM_UP_WRITES = {"rw": "randwrite", "bs": "4k", "iodepth": 16, "number_ios": 20000}
 
 Parts = dict[str, float]
-"""CPU microseconds per request, by part of the stack."""
+"""CPU microseconds per request: of an `untraced` one, and what each part adds to a traced one."""
 
 
-def _osd_units(cluster: Cluster, pool: str) -> set[str]:
-    groups = primaries.groups_of(cluster, pool)
-    return {f"ceph-osd@{osd}" for osds in groups.values() for osd in osds}
+def parts(untraced: turns.Share, traced: turns.Share, used: dict[str, float]) -> Parts:
+    """`used` is by unit. The daemons trail the requests, so they ran in both sides' turns."""
+    daemons = dict.fromkeys(_DAEMONS, 0.0)
+    for unit, seconds in used.items():
+        if (part := usage.part_of(unit)) in daemons:
+            daemons[part] += seconds
+    without, within = (
+        (share.busy_seconds - sum(daemons.values()) / 2) * 1e6 / share.requests
+        for share in (untraced, traced)
+    )
+    added = {part: seconds * 1e6 / traced.requests for part, seconds in daemons.items()}
+    return {"untraced": without, "programs": within - without, **added}
 
 
-def parts(share: turns.Share, used: dict[str, float], osds: set[str], *, traced: bool) -> Parts:
-    """`used` is by unit. A side has its own OSDs, and only one side uses tracing's daemons."""
-    seconds = defaultdict(float, fio=share.fio_cpu_seconds)
-    for unit, cpu in used.items():
-        part = usage.part_of(unit)
-        if unit in osds or (traced and part in ("lttng", *usage.COLLECTING_PARTS)):
-            seconds[part] += cpu
-    return {part: cpu * 1e6 / share.requests for part, cpu in seconds.items()}
-
-
-def _recording(cpu: Parts) -> float:
-    return sum(us for part, us in cpu.items() if part not in usage.COLLECTING_PARTS)
-
-
-def summarise(pairs: dict[str, list[tuple[Parts, Parts]]]) -> Iterator[dict[str, object]]:
-    """For each tracer, `pairs` has each round's `off` and the tracer's own."""
-    added = {
-        tracer: [_recording(own) - _recording(off) for off, own in rounds]
-        for tracer, rounds in pairs.items()
+def summarise(rounds: dict[str, list[Parts]]) -> Iterator[dict[str, object]]:
+    """`rounds` is by tracer."""
+    recording = {
+        tracer: [cpu["programs"] + cpu["lttng"] for cpu in own] for tracer, own in rounds.items()
     }
-    for tracer, rounds in pairs.items():
-        by_part = {
-            part: round(fmean(own.get(part, 0) - off.get(part, 0) for off, own in rounds), 2)
-            for part in ("fio", "osds", "lttng", *usage.COLLECTING_PARTS)
-        }
-        share = paired.ratio_of_sums(added[tracer], added["upstream"])
+    for tracer, own in rounds.items():
+        share = paired.ratio_of_sums(recording[tracer], recording["upstream"])
         yield {
             "mode": tracer,
-            "off_us": round(fmean(_recording(off) for off, _ in rounds), 1),
-            "recording_us": round(fmean(added[tracer]), 2),
+            "recording_us": round(fmean(recording[tracer]), 2),
             "of_upstream": share.estimate,
             "ci_low": share.low,
             "ci_high": share.high,
-            **{f"{part}_us": us for part, us in by_part.items()},
+            **{f"{part}_us": round(fmean(cpu[part] for cpu in own), 2) for part in own[0]},
         }
 
 
-class _Run:
-    def __init__(self, cluster: Cluster, out: Path, seconds: float) -> None:
-        self._cluster, self._out, self._seconds = cluster, out, seconds
-        self._osds = {mode: _osd_units(cluster, pool) for mode, pool in _POOLS.items()}
-        self._sides: dict[str, turns.Side] = {}
-        self._volume = ""
+@dataclass(frozen=True)
+class _Volumes:
+    tracer: str
+    sides: dict[str, turns.Side]
+    traced_name: str
 
-    @contextmanager
-    def new_volumes(self) -> Iterator[None]:
-        """For each round, so that the interval covers where their objects fall."""
-        cluster, librbd = self._cluster, paths.named("librbd")
-        with ExitStack() as stack:
-            off, live = (stack.enter_context(librbd.serve(cluster, s)) for s in (True, False))
-            peer = stack.enter_context(upstream.serve(cluster, paths.Setup()))
-            self._volume = live.volume
-            self._sides = {
-                "off": turns.Side(off.fio_options),
-                "live": turns.Side(live.fio_options, PATCHED),
-                "upstream": turns.Side(peer.fio_options, upstream.WITH_ITS_LIBRARIES),
-            }
-            for side in self._sides.values():
-                turns.ready(cluster, side)
-            yield
 
-    def warm_up(self) -> None:
-        with self.new_volumes():
-            for side in self._sides.values():
-                turns.prepare(self._cluster, side, _WARM_UP_WRITES)
+@contextmanager
+def _new_volumes(cluster: Cluster, tracer: str) -> Iterator[_Volumes]:
+    """For each round, so that the interval covers where their objects fall."""
+    through = PATCHED if tracer == "live" else upstream.WITH_ITS_LIBRARIES
+    with ExitStack() as stack:
+        sides = {}
+        for name in ("untraced", "traced"):
+            target = stack.enter_context(
+                paths.named("librbd").serve(cluster, False)
+                if tracer == "live"
+                else upstream.serve(cluster, paths.Setup(), traced=name == "traced")
+            )
+            sides[name] = turns.Side(target.fio_options, through)
+            turns.ready(cluster, sides[name])
+        yield _Volumes(tracer, sides, target.volume)
 
-    def pair(self, tracer: str, workload: str, number: int) -> tuple[Parts, Parts]:
-        """The daemons' time counts until all is stored. Fails unless all was recorded."""
-        cluster, start_ns = self._cluster, time.time_ns()
-        sides = {mode: self._sides[mode] for mode in ("off", tracer)}
-        with tempfile.TemporaryDirectory(dir=self._out) as store, ExitStack() as stack:
-            if tracer == "live":
-                stack.callback(cluster.stop_tracing)
-                cluster.start_tracing("all", out=Path(store), volumes=[self._volume])
-            else:
-                stack.enter_context(upstream.session(cluster))
-            before = cluster.cpu_seconds()
-            shares = turns.take(cluster, sides, workload, number, self._seconds)
-            if tracer == "live":
-                cluster.stop_tracing()
-            else:
-                upstream.stop(cluster, shares[tracer].requests)
-            used = {unit: cpu - before.get(unit, 0) for unit, cpu in cluster.cpu_seconds().items()}
-            if tracer == "live":
-                counts = audit.count(
-                    Path(store), self._volume, start_ns, time.time_ns(), alone=True
-                )
-                made = audit.made(fio.parse(shares[tracer].output), None, through_files=False)
-                audit.check(counts, made, "all")
-        for mode, share in shares.items():
-            file = self._out / "raw" / workload / tracer / f"{number:03}-{mode}.json"
-            share.keep(file, osds=sorted(self._osds[mode]), cpu_seconds=used)
-        off, own = (parts(shares[m], used, self._osds[m], traced=m == tracer) for m in sides)
-        return off, own
+
+def _measure(
+    cluster: Cluster, volumes: _Volumes, workload: str, number: int, seconds: float, out: Path
+) -> Parts:
+    """The daemons' time counts until all is stored. Fails unless all was recorded."""
+    live, volume, start_ns = volumes.tracer == "live", volumes.traced_name, time.time_ns()
+    with tempfile.TemporaryDirectory(dir=out) as store, ExitStack() as stack:
+        if live:
+            stack.callback(cluster.stop_tracing)
+            cluster.start_tracing("all", out=Path(store), volumes=[volume])
+        else:
+            stack.enter_context(upstream.session(cluster))
+        before = cluster.cpu_seconds()
+        shares = turns.take(cluster, volumes.sides, workload, number, seconds)
+        if live:
+            cluster.stop_tracing()
+        else:
+            upstream.stop(cluster, shares["traced"].requests)
+        used = {unit: cpu - before.get(unit, 0) for unit, cpu in cluster.cpu_seconds().items()}
+        if live:
+            made = audit.made(fio.parse(shares["traced"].output), None, through_files=False)
+            counts = audit.count(Path(store), volume, start_ns, time.time_ns(), alone=True)
+            audit.check(counts, made, "all")
+    for name, share in shares.items():
+        file = out / "raw" / workload / volumes.tracer / name / f"{number:03}.json"
+        share.keep(file, cpu_seconds=used)
+    return parts(shares["untraced"], shares["traced"], used)
 
 
 def run(cluster: Cluster, out: Path, rounds: int, seconds: float) -> list[dict[str, object]]:
     """Keeps fio's output, each unit's CPU time and a summary in `out`."""
-    pairs: dict[str, dict[str, list[tuple[Parts, Parts]]]] = defaultdict(lambda: defaultdict(list))
+    found: dict[str, dict[str, list[Parts]]] = defaultdict(lambda: defaultdict(list))
     each = _SECONDS_AROUND_A_ROUND + 2 * len(_WORKLOADS) * len(_TRACERS) * seconds
     out.mkdir(parents=True, exist_ok=True)
     cluster.stop_tracing()
-    with progress.step("Measuring", _SECONDS_AROUND_A_ROUND + rounds * each):
+    with progress.step("Measuring", rounds * each):
         primaries.even_out(cluster)
-        measuring = _Run(cluster, out, seconds)
-        measuring.warm_up()
         for number in range(1, rounds + 1):
-            with measuring.new_volumes():
-                for workload in _WORKLOADS:
-                    for tracer in _TRACERS[:: 1 if number % 2 else -1]:
-                        pairs[workload][tracer].append(measuring.pair(tracer, workload, number))
-    rows = [{"workload": name, **row} for name in _WORKLOADS for row in summarise(pairs[name])]
+            for tracer in _TRACERS:
+                with _new_volumes(cluster, tracer) as volumes:
+                    for name in _WORKLOADS:
+                        cpu = _measure(cluster, volumes, name, number, seconds, out)
+                        found[name][tracer].append(cpu)
+    rows = [{"workload": name, **row} for name in _WORKLOADS for row in summarise(found[name])]
     environment.write_summary(cluster, _PACKAGES, out, rounds=rounds, seconds=seconds, rows=rows)
     return rows

@@ -31,7 +31,8 @@ class Share:
     """What one side did in its turns. fio's start and end are not part of it."""
 
     seconds: float
-    fio_cpu_seconds: float
+    busy_seconds: float
+    """Of all the client's CPUs, which the local nodes share."""
     output: str
 
     @property
@@ -46,7 +47,7 @@ class Share:
         """fio's output, unedited, and beside it what else was measured."""
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(self.output)
-        facts = {"seconds": self.seconds, "fio_cpu_seconds": self.fio_cpu_seconds, **more}
+        facts = {"seconds": self.seconds, "busy_seconds": self.busy_seconds, **more}
         file.with_suffix(".turns.json").write_text(json.dumps(facts, indent=1) + "\n")
 
 
@@ -72,12 +73,7 @@ def take(
     return {name: Share(**share) for name, share in zip(names, json.loads(played), strict=True)}
 
 
-def prepare(cluster: Cluster, side: Side, job: Mapping[str, object]) -> None:
-    """Runs a job that is not measured."""
-    cluster.run(cluster.client, side.command(job), stock=True, timeout=900)
-
-
 def ready(cluster: Cluster, side: Side) -> None:
     """Fills the volume, and reads it into the OSDs' caches."""
-    prepare(cluster, side, workloads.FILL)
-    prepare(cluster, side, workloads.FILL | {"rw": "read"})
+    for job in (workloads.FILL, workloads.FILL | {"rw": "read"}):
+        cluster.run(cluster.client, side.command(job), stock=True, timeout=900)

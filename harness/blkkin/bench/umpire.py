@@ -17,11 +17,18 @@ _START_SECONDS = 120
 _MARGIN_SECONDS = 0.1
 
 
+def _idle_seconds() -> float:
+    """Of all CPUs. Unlike the busy times, the kernel measures it and does not sample it."""
+    with Path("/proc/stat").open() as stat:
+        idle, waiting_for_io = map(int, stat.readline().split()[4:6])
+    return (idle + waiting_for_io) / os.sysconf("SC_CLK_TCK")
+
+
 class Player:
     def __init__(self, command: list[str]) -> None:
         self.shell = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0)
         self.pid = 0
-        self.seconds = 0.0
+        self.seconds = self.busy_seconds = 0.0
 
     def kill(self) -> None:
         if self.shell.poll() is None:
@@ -40,16 +47,14 @@ class Player:
             time.sleep(0.02)
         sys.exit("fio did not start.")
 
-    def cpu_seconds(self) -> float:
-        threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
-        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
-
     def play(self, until: float) -> None:
-        start = time.monotonic()
+        idle, start = _idle_seconds(), time.monotonic()
         os.kill(self.pid, signal.SIGCONT)
         time.sleep(max(0, until - start))
         os.kill(self.pid, signal.SIGSTOP)
-        self.seconds += time.monotonic() - start
+        seconds = time.monotonic() - start
+        self.seconds += seconds
+        self.busy_seconds += seconds * (os.cpu_count() or 1) - (_idle_seconds() - idle)
 
     def finish(self) -> str:
         os.kill(self.pid, signal.SIGCONT)
@@ -66,16 +71,14 @@ def play(commands: list[list[str]], turns: int, turn: float, runtime: float) -> 
             stack.callback(player.kill)
         for player in players:
             player.await_ready()
-        before = [player.cpu_seconds() for player in players]
         start = time.monotonic()
         for number in range(turns * len(players)):
             players[number % len(players)].play(start + (number + 1) * turn)
-        used = [player.cpu_seconds() - cpu for player, cpu in zip(players, before, strict=True)]
         last_end = start + len(players) * turn + runtime
         time.sleep(max(0, last_end + _MARGIN_SECONDS - time.monotonic()))
         played = [
-            {"seconds": player.seconds, "fio_cpu_seconds": cpu, "output": player.finish()}
-            for player, cpu in zip(players, used, strict=True)
+            {"seconds": each.seconds, "busy_seconds": each.busy_seconds, "output": each.finish()}
+            for each in players
         ]
     json.dump(played, sys.stdout)
 

@@ -41,9 +41,9 @@ class _Client:
 
 
 @contextmanager
-def serve(cluster: Cluster, setup: paths.Setup) -> Iterator[paths.Target]:
+def serve(cluster: Cluster, setup: paths.Setup, *, traced: bool = True) -> Iterator[paths.Target]:
     """A volume of the path `librbd`, on the OSDs of that build and for its libraries."""
-    settings = {**setup.image_settings, "rbd_blkin_trace_all": "true"}
+    settings = {**setup.image_settings, "rbd_blkin_trace_all": str(traced).lower()}
     own = replace(setup, pool=POOL, image_settings=settings)
     with paths.named("librbd").serve(cluster, False, own) as target:
         yield replace(target, machine=_Client(cluster))

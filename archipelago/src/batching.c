@@ -3,15 +3,13 @@
 
 #include <sys/param.h>
 
-#include "transport/protocol.h"
+#include "transport/link.h"
 
-/* A batch is this part of the requests in flight, so that the others keep the storage busy. */
-#define DIVISOR 4
 #define MAX_PAUSE_MS 1024
 
 unsigned int batching_size(struct batching *batching, unsigned int in_flight)
 {
-	unsigned int size = in_flight / DIVISOR;
+	unsigned int size = in_flight / BATCH_DIVISOR;
 	uint64_t now;
 
 	if (size < 2)

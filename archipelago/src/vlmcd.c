@@ -210,7 +210,7 @@ static void answered(struct request *request)
 /* If each answer would only be passed on to a client that waits for more, it can wait here. */
 static unsigned int batch(void)
 {
-	unsigned int size = last_extents.length / 4;
+	unsigned int size = last_extents.length / BATCH_DIVISOR;
 
 	if (last_extents.length != admitted || backlog.length)
 		return 1;

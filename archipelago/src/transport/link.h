@@ -4,6 +4,8 @@
 
 #include "transport/segment.h"
 
+/* A batch is this part of the requests in flight, so that the others keep the storage busy. */
+#define BATCH_DIVISOR 4
 #define BATCH_WAIT_MS 4
 
 struct link {

@@ -18,8 +18,8 @@ from blkkin.errors import BadInput, Failure
 VOLUME_PREFIX = "blkkin-bench-"
 POOL, STOCK_POOL = "rbd", "rbd-stock"
 
-_OUR_PREFIX = f"{VOLUME_PREFIX}{secrets.token_hex(2)}"
-"""Of this process's images."""
+_our_images: set[str] = set()
+"""Those that this process made, and may not have opened yet."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,12 @@ def _image(cluster: Cluster, stock: bool, setup: Setup, **settings: object) -> I
         return cluster.run(cluster.client, ["rbd", *arguments], timeout=600)
 
     pool = setup.stock_pool if stock else setup.pool
-    image = f"{pool}/{_OUR_PREFIX}{secrets.token_hex(2)}"
+    image = f"{pool}/{VOLUME_PREFIX}{secrets.token_hex(4)}"
+    _our_images.add(image)
     # Left by a benchmark that was killed. One that is running has its image open.
     for name in json.loads(rbd("ls", "--format=json", pool)):
         status = ["status", "--format=json", f"{pool}/{name}"]
-        others = name.startswith(VOLUME_PREFIX) and not name.startswith(_OUR_PREFIX)
+        others = name.startswith(VOLUME_PREFIX) and f"{pool}/{name}" not in _our_images
         if others and not json.loads(rbd(*status))["watchers"]:
             rbd("rm", f"{pool}/{name}")
     # No fast-diff: QEMU would look each NBD read up in it, with a flush.

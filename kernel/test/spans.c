@@ -90,7 +90,8 @@ static void *end_request(void *request)
 {
 	sleep_ms(5);
 	blkkin_request_end(request, 0);
-	sleep_ms(5);
+	capture_read();
+	capture_read();
 	return NULL;
 }
 
@@ -107,9 +108,10 @@ static void another_thread_ends_the_span(void)
 	getgid();
 
 	capture = capture_read();
+	/* The join ended too late for the trace, and the next call is not the span's. */
 	while ((call = child(capture, request.span.span_id, BLKKIN_KERNEL_SYSCALL, call)))
-		CHECK(!has_text(call, BLKKIN_KERNEL_CALL, "getgid"));
-	expect_nesting(capture);
+		CHECK(!has_text(call, BLKKIN_KERNEL_CALL, "futex") &&
+		      !has_text(call, BLKKIN_KERNEL_CALL, "getgid"));
 }
 
 static void child_elsewhere_keeps_the_critical_path(void)

@@ -52,7 +52,7 @@ static inline void focus_end(const struct blkkin_context *span, blkkin_time time
 
 /*
  * Events can outlast a span that another thread ended, or that was ended at an earlier time.
- * Returns the end of such a span if it was lately, and otherwise UINT64_MAX.
+ * Returns the end of such a span if that is still remembered, and otherwise UINT64_MAX.
  */
 uint64_t focus_early_end(uint64_t span_id);
 

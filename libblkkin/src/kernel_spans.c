@@ -34,12 +34,6 @@ struct piece {
 	char device[sizeof(((struct kernel_event *)0)->device)];
 };
 
-/* A span under which pieces are recorded, and the tick at which they are cut off. */
-struct parent {
-	struct blkkin_context span;
-	uint64_t limit;
-};
-
 /* The kernel's clock is slewed, so its rate is measured anew between the last two rounds. */
 static struct instant {
 	uint64_t tick, ns;
@@ -55,24 +49,22 @@ void kernel_spans_next_round(void)
 	ticks_per_ns = now.ns > before.ns ? (double)(now.tick - before.tick) / (now.ns - before.ns) : 0;
 }
 
-static uint64_t tick_of(uint64_t ns, const struct parent *parent)
+static uint64_t tick_of(uint64_t ns)
 {
-	uint64_t tick = now.tick + (int64_t)((int64_t)(ns - now.ns) * ticks_per_ns);
-
-	return tick < parent->limit ? tick : parent->limit;
+	return now.tick + (int64_t)((int64_t)(ns - now.ns) * ticks_per_ns);
 }
 
-/* Leaves @span untraced if none of it lies within the parent. */
-static void add_span(struct blkkin_context *span, const struct parent *parent, unsigned int stage,
-		     uint64_t start, uint64_t end)
+/* Leaves @span untraced if it took no time. */
+static void add_span(struct blkkin_context *span, const struct blkkin_context *parent,
+		     unsigned int stage, uint64_t start, uint64_t end)
 {
 	struct blkkin_context ending;
 
-	start = tick_of(start, parent);
-	end = tick_of(end, parent);
+	start = tick_of(start);
+	end = tick_of(end);
 	span->trace_id = 0;
 	if (start < end)
-		blkkin_begin_at(span, &parent->span, stage, start);
+		blkkin_begin_at(span, parent, stage, start);
 	ending = *span;
 	blkkin_end_at(&ending, end);
 }
@@ -92,7 +84,8 @@ static void name(const struct blkkin_context *span, unsigned int key, const char
 		blkkin_value(span, key, number);
 }
 
-static void record_block(const struct piece *piece, const struct parent *parent, bool detached)
+static void record_block(const struct piece *piece, const struct blkkin_context *parent,
+			 bool detached)
 {
 	size_t length = strnlen(piece->device, sizeof(piece->device));
 	struct blkkin_context span;
@@ -114,8 +107,8 @@ static void record_block(const struct piece *piece, const struct parent *parent,
 }
 
 /* A sleep that one of the thread's own requests ended leaves the critical path to that. */
-static void record_off_cpu(const struct piece *piece, const struct parent *parent, bool detached,
-			   uint64_t block_end)
+static void record_off_cpu(const struct piece *piece, const struct blkkin_context *parent,
+			   bool detached, uint64_t block_end)
 {
 	struct blkkin_context span;
 
@@ -134,17 +127,17 @@ static bool is_failure(uint32_t error)
 }
 
 static void record_call(const struct piece *call, const struct open_call *open,
-			const struct parent *parent, bool detached)
+			const struct blkkin_context *parent, bool detached)
 {
-	struct parent inside = { .limit = parent->limit };
-	bool awaits_block = open->block_end > call->start && open->block_trace == parent->span.trace_id;
+	struct blkkin_context inside;
+	bool awaits_block = open->block_end > call->start && open->block_trace == parent->trace_id;
 	uint64_t block_end = 0;
 
-	add_span(&inside.span, parent, BLKKIN_KERNEL_SYSCALL, call->start, call->end);
-	name(&inside.span, BLKKIN_KERNEL_CALL, NAME(call_names, call->detail), call->detail);
+	add_span(&inside, parent, BLKKIN_KERNEL_SYSCALL, call->start, call->end);
+	name(&inside, BLKKIN_KERNEL_CALL, NAME(call_names, call->detail), call->detail);
 	if (is_failure(call->error))
-		blkkin_value(&inside.span, BLKKIN_ERROR, call->error);
-	detach_if(detached || awaits_block, &inside.span);
+		blkkin_value(&inside, BLKKIN_ERROR, call->error);
+	detach_if(detached || awaits_block, &inside);
 
 	for (size_t i = 0; i < open->count; i++) {
 		const struct piece *piece = &open->pieces[i];
@@ -182,14 +175,13 @@ static void record_under(const struct kernel_target *target, const struct piece 
 			 struct open_call *open)
 {
 	bool detached = target->flags & KERNEL_TARGET_HANDED_OFF;
-	/* A thread that has submitted I/O may get the CPU back only after the I/O's span is over. */
-	struct parent parent = {
-		.span = { target->trace_id, target->span_id, 0 },
-		.limit = focus_early_end(target->span_id),
-	};
+	struct blkkin_context parent = { target->trace_id, target->span_id, 0 };
 
-	/* If that was before the last heartbeat, the trace may be in the store by now. */
-	if (parent.limit < before.tick)
+	/*
+	 * The collector cuts off what outlasts the span. But if that ended before the last
+	 * heartbeat, the trace may be in the store by now.
+	 */
+	if (focus_early_end(target->span_id) < before.tick)
 		return;
 	if (piece->type == KERNEL_EVENT_CALL) {
 		record_call(piece, open, &parent, detached);

@@ -38,7 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 writeln!(
                     code,
                     "({}, {:?}, {:?}, {layer:?}, Traits {{ role: Role::{}, format: Format::{}, \
-                     asynchronous: {}, background: {} }}),",
+                     asynchronous: {}, background: {}, in_kernel: {} }}),",
                     row.number,
                     row.name,
                     row.kind.as_ref().unwrap_or(table),
@@ -46,6 +46,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                     variant(row.format.as_deref().unwrap_or("integer")),
                     row.r#async,
                     row.background,
+                    layer == "kernel",
                 )?;
             }
         }

@@ -95,7 +95,7 @@ def test_each_commit_shows_its_sync_call_on_its_own_osd(example_run):
 
 
 def test_kernel_spans_lie_within_their_parents(example_run):
-    astray = "outside_ns > 20000 OR service <> parent_service"
+    astray = "outside_ns > 0 OR service <> parent_service"
     assert kernel_spans(example_run, "stage, parent, max(outside_ns)", astray) == set()
 
 

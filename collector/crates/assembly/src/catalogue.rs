@@ -68,6 +68,7 @@ pub struct Traits {
     pub format: Format,
     pub asynchronous: bool,
     pub background: bool,
+    pub in_kernel: bool,
 }
 
 const COMPILED: &[(u16, &str, &str, &str, Traits)] =

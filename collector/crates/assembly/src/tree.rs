@@ -31,6 +31,8 @@ pub(crate) mod flag {
     pub const ROUND_TRIP: u8 = 1 << 5;
     /// A child ran in another process, or an error says why none did.
     pub const ANSWERED: u8 = 1 << 6;
+    /// None of it lies within its parent, so the tree leaves it out.
+    pub const OUTSIDE: u8 = 1 << 7;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +101,13 @@ impl Span {
 
     pub(crate) fn is(&self, flag: u8) -> bool {
         self.flags & flag != 0
+    }
+
+    /// Keeps only the part from `from` to `to`. Returns whether any is left.
+    fn clip(&mut self, from: i64, to: i64) -> bool {
+        self.start = self.start.max(from).min(to);
+        self.end = self.end.max(from).min(to);
+        self.start < self.end
     }
 
     pub fn duration(&self) -> Option<i64> {

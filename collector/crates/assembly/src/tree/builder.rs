@@ -113,6 +113,8 @@ pub(crate) struct Builder {
     pub running: bool,
     pub shared: bool,
     pub high_id: Option<u64>,
+    /// How many spans are flagged `OUTSIDE`.
+    outside: usize,
     /// By their place.
     roots: Vec<Root>,
     index: Index,
@@ -147,6 +149,9 @@ impl Builder {
             self.walk.run(&mut self.spans, &self.children, self.root);
         }
         let spans = &self.spans;
+        if self.outside > 0 {
+            self.notes.retain(|note| !spans[note.0 as usize].is(flag::OUTSIDE));
+        }
         self.notes.sort_unstable_by(|a, b| {
             let rest = |record: u32| {
                 let record = &trace.records[record as usize];
@@ -299,11 +304,12 @@ impl Builder {
     /// Orders and numbers the spans, and hands down what is inherited.
     fn number(&mut self, catalogue: &Catalogue) {
         self.order.clear();
+        self.outside = 0;
         let ended = self.spans.get(self.root as usize).is_some_and(|root| root.end != OPEN);
         if self.root != NONE {
             self.descend(self.root, ended, catalogue);
         }
-        if self.order.len() == self.spans.len() {
+        if self.order.len() + self.outside == self.spans.len() {
             return;
         }
         // Spans whose parent was lost, and then any that damage has tied into a loop.
@@ -322,8 +328,21 @@ impl Builder {
         while let Some(place) = self.stack.pop() {
             let parent = self.spans.get(self.spans[place as usize].parent as usize);
             let (keys, flags) = parent.map_or(([NONE; 4], 0), |parent| (parent.keys, parent.flags));
+            let (from, to) = parent.map_or((i64::MIN, OPEN), |parent| (parent.start, parent.end));
             let span = &mut self.spans[place as usize];
             if span.id != 0 {
+                continue;
+            }
+            let children = &self.children.all[self.children.range(place as usize)];
+            self.stack.extend(children.iter().rev());
+            // The kernel times a thread, which may still wait when another has ended its span.
+            let traits = catalogue.traits(span.stage);
+            if flags & flag::OUTSIDE != 0
+                || (traits.in_kernel && span.end != OPEN && !span.clip(from, to))
+            {
+                span.id = NONE;
+                span.flags |= flag::OUTSIDE | flag::ASYNC;
+                self.outside += 1;
                 continue;
             }
             self.order.push(place);
@@ -336,13 +355,10 @@ impl Builder {
             let waited_for = !span.is(flag::ASYNC);
             span.critical = if waited_for && !ended { -1 } else { 0 };
             self.cut |= span.is(flag::CUT);
-            let unanswered = catalogue.traits(span.stage).role == Role::Call
-                && !span.is(flag::ANSWERED | flag::CUT);
+            let unanswered = traits.role == Role::Call && !span.is(flag::ANSWERED | flag::CUT);
             if span.end == OPEN || unanswered {
                 *(if waited_for { &mut self.lacking } else { &mut self.running }) = true;
             }
-            let children = &self.children.all[self.children.range(place as usize)];
-            self.stack.extend(children.iter().rev());
         }
     }
 }

@@ -74,6 +74,36 @@ fn work_that_goes_on_after_a_message_is_off_the_critical_path() {
     assert_eq!(picture(s), expected);
 }
 
+/// A thread submits I/O, and is still in that call when another thread has ended the span.
+fn outlasted_span() -> Simulation {
+    let mut s = Simulation::new(1);
+    let root = s.request(0, 1);
+    let work = s.child(root, 0, WORK, 10, 50);
+    let call = s.child(work, 0, stage("kernel.syscall"), 8, 90);
+    s.child(call, 0, stage("kernel.blocked"), 30, 60);
+    let runnable = s.child(call, 0, stage("kernel.runnable"), 60, 80);
+    s.mark(runnable, DETACHED, 60);
+    let later = s.child(work, 0, stage("kernel.syscall"), 92, 99);
+    s.child(later, 0, stage("kernel.runnable"), 94, 96);
+    s.child(root, 0, AFTER, 50, 70);
+    s.end(root, 100);
+    s
+}
+
+#[test]
+fn kernel_spans_are_cut_to_their_parents() {
+    let expected = "complete
+        request qemu 0+100 40
+          work qemu 10+40 0
+            kernel.syscall qemu 10+40 20
+              kernel.blocked qemu 30+20 20
+          after qemu 50+20 20";
+    assert_eq!(picture(outlasted_span()), expected);
+    let mut notes = Vec::new();
+    assemble(&outlasted_span().batches(500 * MS), |tree| notes.push(tree.annotations().count()));
+    assert_eq!(notes, [0]);
+}
+
 #[test]
 fn a_request_in_flight_shows_where_it_waits() {
     let mut s = Simulation::new(1);

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from math import fsum
 from typing import Any
 
 from blkkin.bench.result import Result
@@ -74,7 +75,7 @@ def parse(output: str) -> Result:
         requests=sum(part["total_ios"] for part in parts),
         bytes=sum(part["io_bytes"] for part in parts),
         seconds=_busy_seconds(job for job in jobs if any(job[way]["total_ios"] for way in _WAYS)),
-        latency_ns=sum(part["lat_ns"]["mean"] * part["lat_ns"]["N"] for part in parts),
+        latency_ns=fsum(part["lat_ns"]["mean"] * part["lat_ns"]["N"] for part in parts),
         histogram=histogram,
         discards=sum(job["trim"]["total_ios"] for job in jobs),
     )

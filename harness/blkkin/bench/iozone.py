@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from math import fsum
 
 from blkkin.bench.result import Result
 from blkkin.bench.workloads import BUILT_IN, KIB
@@ -74,8 +75,8 @@ def parse(output: str) -> Result:
     return Result(
         requests=sum(processes * (size // record) for processes, size, record, _ in tests),
         bytes=sum(processes * size * KIB for processes, size, *_ in tests),
-        seconds=sum(seconds for _, seconds in times),
-        latency_ns=sum(processes * seconds * 1e9 for processes, seconds in times),
+        seconds=fsum(seconds for _, seconds in times),
+        latency_ns=fsum(processes * seconds * 1e9 for processes, seconds in times),
         untimed_bytes=_priming_bytes(output),
     )
 

@@ -1,7 +1,11 @@
-"""A run's figures, computed from its raw output alone."""
+"""A run's figures, computed from its raw output alone.
+
+Floats are added with `fsum`: the last digit of `sum` depends on the version of Python.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
+from math import fsum
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -76,7 +80,7 @@ def _per_request(rounds: list[_Round], field: str) -> float | None:
 
 def _absolute(rounds: list[_Round]) -> Row:
     requests = sum(each.result.requests for each in rounds)
-    seconds = sum(each.result.seconds for each in rounds)
+    seconds = fsum(each.result.seconds for each in rounds)
     cpu, memory = _cpu_us_by_part(rounds, requests), _memory_mib_by_part(rounds)
     disks = [each.measured.guest_disk for each in rounds if each.measured.guest_disk]
     return {
@@ -85,9 +89,9 @@ def _absolute(rounds: list[_Round]) -> Row:
         "iops": round(requests / seconds, 2),
         "mb_per_s": round(sum(each.result.bytes for each in rounds) / seconds / 1e6, 3),
         "latency_us": _latency_us(rounds),
-        "cpu_us_per_op": round(sum(cpu.values()), 2),
+        "cpu_us_per_op": round(fsum(cpu.values()), 2),
         "cpu_us_per_op_by_part": cpu,
-        "memory_mib": round(sum(memory.values()), 1) if memory else None,
+        "memory_mib": round(fsum(memory.values()), 1) if memory else None,
         "memory_mib_by_part": memory,
         "network_bytes_per_op": _per_request(rounds, "network_bytes"),
         "trace_bytes_per_op": _per_request(rounds, "trace_bytes"),
@@ -121,7 +125,7 @@ def _against_off(rounds: _Rounds, off: _Rounds) -> Row:
 
 def _before_collection(row: Row) -> float:
     parts: dict[str, float] = row["cpu_us_per_op_by_part"]
-    return sum(us for part, us in parts.items() if part not in usage.COLLECTING_PARTS)
+    return fsum(us for part, us in parts.items() if part not in usage.COLLECTING_PARTS)
 
 
 def _overhead(rounds: _Rounds, baseline: _Rounds, *, by_latency: bool) -> Row:

@@ -61,7 +61,7 @@ def test_published_figures_follow_from_their_raw_output(run, tmp_path):
     rebuilt = summary.rebuild(tmp_path)
     published = json.loads((run.parent.parent / "summary.json").read_text())
     for old, new in zip(published["rows"], rebuilt["rows"], strict=True):
-        assert old.items() <= new.items()
+        assert old == {name: new[name] for name in old}
 
 
 def test_without_off_live_is_compared_with_stopped(tmp_path):

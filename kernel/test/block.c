@@ -56,7 +56,7 @@ static const struct span *expect_request(const struct capture *capture, uint64_t
 	const struct span *queue = child(capture, parent, BLKKIN_KERNEL_BLOCK_QUEUE, NULL);
 	const struct span *device = child(capture, parent, BLKKIN_KERNEL_BLOCK_DEVICE, NULL);
 
-	CHECK(queue && device && queue->end_ns == device->begin_ns);
+	CHECK(queue && device && labs(queue->end_ns - device->begin_ns) < SLACK_NS);
 	CHECK(!child(capture, parent, BLKKIN_KERNEL_BLOCK_DEVICE, device));
 	CHECK(has_text(device, BLKKIN_KERNEL_DEVICE, disk_name));
 	CHECK(has_text(device, BLKKIN_KERNEL_OPERATION, operation));

@@ -4,7 +4,7 @@
 
 #include "service.h"
 
-#define REQUESTS 3000
+#define REQUESTS 5000
 
 #define is_unwatched(span) has_mark(span, BLKKIN_KERNEL_UNWATCHED)
 
@@ -54,7 +54,10 @@ static const struct span *root_of(const struct capture *capture)
 	return child(capture, 0, BLKKIN_APP_REQUEST, NULL);
 }
 
-/* It takes longer than the service lingers after a miss. */
+/*
+ * It takes longer than the service lingers after a miss. The sleep may begin while only some
+ * hooks are in place, and so go unreported: the call after it shows that the program stayed.
+ */
 static void span_between_bursts_is_marked_and_then_watched_to_its_end(void)
 {
 	const struct span *call = NULL, *last = NULL;
@@ -68,12 +71,13 @@ static void span_between_bursts_is_marked_and_then_watched_to_its_end(void)
 		begin_request(&request);
 		await_attached(true);
 		sleep_ms(1500);
+		getuid();
 		blkkin_request_end(&request, 0);
 		missed = is_unwatched(root_of(capture = capture_read()));
 	}
 	while ((call = child(capture, request.span.span_id, BLKKIN_KERNEL_SYSCALL, call)))
 		last = call;
-	CHECK(last && last->end_ns - last->begin_ns > 1490 * MS);
+	CHECK(last && has_text(last, BLKKIN_KERNEL_CALL, "getuid"));
 	expect_nesting(capture);
 }
 

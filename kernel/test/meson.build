@@ -15,7 +15,12 @@ foreach name : ['block', 'bursts', 'calls', 'dropped', 'off_cpu', 'spans']
     export_dynamic: true,
     build_by_default: false,
   )
-  test(name, program, env: {'LOADER': loader.full_path()}, depends: loader)
+  # Beside another program on the same tracepoints, detaching takes long enough to miss a burst.
+  test(name, program,
+    env: {'LOADER': loader.full_path()},
+    depends: loader,
+    is_parallel: name != 'bursts',
+  )
 endforeach
 
 test('refusals', find_program('refusals.sh'), args: loader)

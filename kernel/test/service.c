@@ -12,9 +12,6 @@
 
 #include "kernel_protocol.h"
 
-/* The library and the kernel read different clocks. */
-#define SLACK_NS 5000
-
 static pid_t loader;
 static struct blkkin_volume *volume;
 
@@ -161,6 +158,7 @@ void expect_nesting(const struct capture *capture)
 			parent++;
 		CHECK(parent < end);
 		CHECK(span->begin_ns > parent->begin_ns - SLACK_NS);
-		CHECK(span->end_ns < parent->end_ns + SLACK_NS);
+		if (span->stage == BLKKIN_KERNEL_SYSCALL)
+			CHECK(span->end_ns < parent->end_ns + SLACK_NS);
 	}
 }

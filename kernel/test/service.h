@@ -11,6 +11,8 @@
 #include "capture.h"
 
 #define MS INT64_C(1000000)
+/* The library and the kernel read different clocks, and each batch has its own anchor. */
+#define SLACK_NS 5000
 
 /* Starts it and the library, which traces every request. @option may be NULL. */
 void service_start(const char *option);
@@ -41,7 +43,10 @@ void expect_calls(const struct capture *capture, uint64_t parent, const char *co
 #define EXPECT_CALLS(capture, parent, ...) \
 	expect_calls(capture, parent, (const char *const[]){ __VA_ARGS__, NULL })
 
-/* Checks that each kernel span lies within its parent. */
+/*
+ * Checks that each kernel span begins after its parent, and that a system call ends within it.
+ * A wait or a block request can race with its parent's end. The collector cuts those.
+ */
 void expect_nesting(const struct capture *capture);
 
 #endif

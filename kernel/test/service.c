@@ -145,6 +145,14 @@ void expect_calls(const struct capture *capture, uint64_t parent, const char *co
 	CHECK(!*names);
 }
 
+/* The collector cuts a span that does. */
+static bool may_outlast(const struct span *span, const struct span *parent)
+{
+	if (span->stage == BLKKIN_KERNEL_BLOCK_QUEUE || span->stage == BLKKIN_KERNEL_BLOCK_DEVICE)
+		return true;
+	return span->stage != BLKKIN_KERNEL_SYSCALL && parent->stage != BLKKIN_KERNEL_SYSCALL;
+}
+
 void expect_nesting(const struct capture *capture)
 {
 	const struct span *end = capture->spans + capture->span_count;
@@ -158,7 +166,6 @@ void expect_nesting(const struct capture *capture)
 			parent++;
 		CHECK(parent < end);
 		CHECK(span->begin_ns > parent->begin_ns - SLACK_NS);
-		if (span->stage == BLKKIN_KERNEL_SYSCALL)
-			CHECK(span->end_ns < parent->end_ns + SLACK_NS);
+		CHECK(span->end_ns < parent->end_ns + SLACK_NS || may_outlast(span, parent));
 	}
 }

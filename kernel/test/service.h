@@ -44,8 +44,8 @@ void expect_calls(const struct capture *capture, uint64_t parent, const char *co
 	expect_calls(capture, parent, (const char *const[]){ __VA_ARGS__, NULL })
 
 /*
- * Checks that each kernel span begins after its parent, and that a system call ends within it.
- * A wait or a block request can race with its parent's end. The collector cuts those.
+ * Checks that each kernel span lies within its parent. Only a block request, and a wait outside
+ * a system call, may end later: they race with their parent's end.
  */
 void expect_nesting(const struct capture *capture);
 
